@@ -1,0 +1,5 @@
+from airflow.plugins_manager import AirflowPlugin
+
+
+class QualityPlugin(AirflowPlugin):
+    name = "airflow_dq"

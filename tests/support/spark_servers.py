@@ -20,6 +20,7 @@ def serve_metastore(jvm, port):
     conf.set("javax.jdo.option.ConnectionURL", "jdbc:derby:memory:metastore;create=true")
     conf.set("hive.metastore.schema.verification", "false")
     conf.set("datanucleus.schema.autoCreateAll", "true")
+    conf.set("datanucleus.connectionPoolingType", "DBCP")  # The default, BoneCP, is not in the PySpark wheel.
     conf.set("hive.metastore.warehouse.dir", str(Path("warehouse").resolve()))
     handler = hive.metastore.HiveMetaStore.newRetryingHMSHandler("metastore", conf, False)
     listener = thrift.transport.TServerSocket(jvm.java.net.InetSocketAddress(HOST, port))

@@ -1,0 +1,1 @@
+"""The pages under /dq/ and their JSON API."""

@@ -1,0 +1,106 @@
+"""Who may see and change what. Airflow leaves a plugin's routes open; here every route starts closed."""
+
+from __future__ import annotations
+
+import hmac
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fastapi import HTTPException, Request
+from starlette.concurrency import run_in_threadpool
+
+if TYPE_CHECKING:
+    from airflow.api_fastapi.auth.managers.models.base_user import BaseUser
+
+    from airflow_dq.ui.host import Host
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_checking_own_dag: set[Callable[..., Any]] = set()
+
+
+class Access:
+    """One user's rights, for the length of a request. A DAG id of None stands for what belongs to no DAG."""
+
+    def __init__(self, host: Host, user: BaseUser) -> None:
+        self._host = host
+        self._user = user
+        self.name = user.get_name()
+
+    @cached_property
+    def dags(self) -> frozenset[str] | None:
+        """The DAGs that the user may read, or None for all."""
+        return self._host.permitted_dags(self._user, "GET")
+
+    @cached_property
+    def editable(self) -> frozenset[str] | None:
+        """The DAGs that the user may edit, or None for all."""
+        return self._host.permitted_dags(self._user, "PUT")
+
+    @cached_property
+    def csrf_token(self) -> str:
+        return hmac.new(self._host.secret.encode(), f"dq-csrf:{self._user.get_id()}".encode(), "sha256").hexdigest()
+
+    def can_read(self, dag_id: str | None) -> bool:
+        return self.dags is None or dag_id in self.dags
+
+    def can_edit(self, dag_id: str | None) -> bool:
+        return self.can_read(dag_id) and (self.editable is None or dag_id in self.editable)
+
+    def can_use(self, conn_id: str) -> bool:
+        return self._host.permits_connection(self._user, conn_id)
+
+    def connections(self) -> dict[str, str]:
+        """The type of each connection in Airflow's database that the user may read."""
+        return self._host.connections(self._user)
+
+    def require_read(self, dag_id: str | None) -> None:
+        # The DAG is not named: the request may have found it through an id.
+        if not self.can_read(dag_id):
+            raise HTTPException(403, f"This needs the right to read {'its DAG' if dag_id else 'every DAG'}.")
+
+    def require_edit(self, dag_id: str | None) -> None:
+        if not self.can_edit(dag_id):
+            raise HTTPException(403, f"This needs the right to edit {'its DAG' if dag_id else 'every DAG'}.")
+
+    def require_connection(self, conn_id: str) -> None:
+        if not self.can_use(conn_id):
+            raise HTTPException(403, f"This needs access to the connection {conn_id!r}.")
+
+
+def checks_own_dag(endpoint: F) -> F:
+    """Marks a change whose DAG is not in its path. The endpoint must call `require_edit` itself."""
+    _checking_own_dag.add(endpoint)
+    return endpoint
+
+
+async def authorize(request: Request) -> None:
+    """Runs before every route."""
+    access: Access = request.state.access
+    changes = request.method not in ("GET", "HEAD")
+    if changes:
+        await _require_csrf_token(request, access)
+    await run_in_threadpool(_require_rights, request, access, changes)
+
+
+def _require_rights(request: Request, access: Access, changes: bool) -> None:
+    in_path = request.path_params.get("dag_id")
+    for dag_id in filter(None, [in_path, *request.query_params.getlist("dag_id")]):
+        access.require_read(dag_id)
+    if not changes:
+        return
+    if in_path or request.scope["endpoint"] not in _checking_own_dag:
+        access.require_edit(in_path)
+    elif access.editable == frozenset():
+        raise HTTPException(403, "This needs the right to edit its DAG.")
+
+
+async def _require_csrf_token(request: Request, access: Access) -> None:
+    # A script brings its own credential. The header alone proves nothing, as Airflow's all-admins mode adds one to
+    # every request; but a browser always sends an Origin with a change.
+    if request.headers.get("authorization", "").lower().startswith("bearer ") and "origin" not in request.headers:
+        return
+    sent = request.headers.get("x-csrf-token") or (await request.form()).get("csrf_token")
+    if not hmac.compare_digest(str(sent).encode(), access.csrf_token.encode()):
+        raise HTTPException(403, "The request has no valid CSRF token. Reload the page, or send a bearer token.")

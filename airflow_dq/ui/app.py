@@ -1,0 +1,114 @@
+"""Puts the features together behind Airflow's login."""
+
+from __future__ import annotations
+
+import logging
+import pkgutil
+from collections.abc import Iterable
+from http import HTTPStatus
+from importlib import import_module
+from importlib.metadata import distribution, version
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode, urlsplit
+
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse, RedirectResponse, Response
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from sqlalchemy.exc import SQLAlchemyError
+from starlette.exceptions import HTTPException
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from airflow_dq.model.links import airflow_link, page_path
+from airflow_dq.ui import pages
+from airflow_dq.ui.access import Access, authorize
+from airflow_dq.ui.view import View
+
+if TYPE_CHECKING:
+    from airflow_dq.ui.feature import Feature
+    from airflow_dq.ui.host import Host
+
+log = logging.getLogger(__name__)
+
+API = "/api/v1"
+MAX_BODY_BYTES = 256 * 1024
+# Plotly styles its charts inline; nothing else is inline, and nothing comes from another site.
+_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
+)
+
+
+def create_app(host: Host, extra: Iterable[Feature] = ()) -> FastAPI:
+    found = (import_module(f"{pages.__name__}.{module.name}") for module in pkgutil.iter_modules(pages.__path__))
+    features: list[Feature] = [*(module.feature for module in found), *extra]
+    app = FastAPI(
+        title="Data quality API",
+        version=version("airflow-provider-dq"),
+        openapi_url=f"{API}/openapi.json",
+        # Both viewers would load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        dependencies=[Depends(authorize)],
+    )
+    app.state.host = host
+    app.state.navigation = sorted(entry for feature in features for entry in feature.entries)
+    app.state.sections = sorted((s for feature in features for s in feature.sections), key=lambda s: s.order)
+    for feature in features:
+        app.include_router(feature.pages)
+        # The scheme is there for the OpenAPI document; `_login` does the work.
+        app.include_router(feature.api, prefix=API, dependencies=[Depends(HTTPBearer(auto_error=False))])
+    app.add_api_route("/plotly.js", _plotly, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    app.add_middleware(BaseHTTPMiddleware, dispatch=_login)
+    for kind in (HTTPException, RequestValidationError, SQLAlchemyError, Exception):
+        app.add_exception_handler(kind, _explain)
+    return app
+
+
+def _plotly() -> Response:
+    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return FileResponse(str(script), headers={"Cache-Control": "private, max-age=31536000, immutable"})
+
+
+def _is_api(request: Request) -> bool:
+    return request.url.path.startswith(page_path(request.app.state.host.base_url, "/api/"))
+
+
+async def _login(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    """Middleware and not a dependency, so that it also covers mounts, the OpenAPI document and unknown paths."""
+    host: Host = request.app.state.host
+    try:
+        request.state.access = Access(host, await host.user(request))
+    except HTTPException as refusal:
+        if _is_api(request) or request.method != "GET":
+            return JSONResponse({"detail": refusal.detail}, 401, {"WWW-Authenticate": "Bearer"})
+        login = airflow_link(urlsplit(host.base_url).path, "api", "v2", "auth", "login")
+        back = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        return RedirectResponse(f"{login}?{urlencode({'next': back})}")
+    response = await call_next(request)
+    response.headers["Content-Security-Policy"] = _POLICY
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers.setdefault("Cache-Control", "private, no-cache")
+    return response
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status, detail = error.status_code, error.detail
+    elif isinstance(error, RequestValidationError):
+        faults = (f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}" for fault in error.errors())
+        status, detail = 422, "; ".join(faults)
+    elif isinstance(error, SQLAlchemyError):
+        # The driver's own words can hold a password.
+        log.error("The results store failed: %s", type(getattr(error, "orig", error)).__name__)
+        status, detail = 503, "The results store did not answer. Run `airflow-dq doctor` to see why."
+    else:
+        status, detail = 500, "Something went wrong here. The API server's log has the details."
+    if _is_api(request) or not hasattr(request.state, "access"):
+        return JSONResponse({"detail": detail}, status)
+    return View(request).render("error.html", status, heading=HTTPStatus(status).phrase, detail=detail)

@@ -1,0 +1,67 @@
+"""What a module of `pages` adds to the application: routes, navigation entries and sections of shared pages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from fastapi import APIRouter
+
+if TYPE_CHECKING:
+    from airflow_dq.ui.view import View
+
+Place = Literal["overview", "dataset", "check", "task"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the page that holds a section is about."""
+
+    namespace: str = ""
+    dataset: str = ""
+    check_key: str = ""
+    dag_id: str = ""
+    run_id: str = ""
+    task_id: str = ""
+    map_index: int = -1
+    result_ids: tuple[int, ...] = ()
+
+
+Loader = Callable[["View", Target], dict[str, Any] | None]
+
+
+@dataclass(frozen=True, order=True)
+class NavEntry:
+    order: int
+    title: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Section:
+    place: Place
+    template: str
+    title: str
+    order: int
+    load: Loader
+
+
+class Feature:
+    def __init__(self) -> None:
+        self.pages = APIRouter(include_in_schema=False)
+        self.api = APIRouter()
+        self.entries: list[NavEntry] = []
+        self.sections: list[Section] = []
+
+    def nav(self, title: str, path: str, *, order: int) -> None:
+        self.entries.append(NavEntry(order, title, path))
+
+    def section(self, place: Place, template: str, *, title: str, order: int = 50) -> Callable[[Loader], Loader]:
+        """Adds a card to a shared page. The function gives the template's variables, or None for no card."""
+
+        def register(load: Loader) -> Loader:
+            self.sections.append(Section(place, template, title, order, load))
+            return load
+
+        return register

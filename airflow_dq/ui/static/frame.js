@@ -1,0 +1,30 @@
+// Makes the page a part of the Airflow window that frames it.
+(() => {
+  const root = document.documentElement;
+  const framed = window.parent !== window;
+  const outer = window.parent.document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)");
+
+  // Airflow's theme is a class on its root element, whatever the system prefers.
+  const followTheme = () => {
+    root.classList.toggle("dark", framed ? outer.classList.contains("dark") : system.matches);
+    document.dispatchEvent(new Event("dq:theme"));
+  };
+  root.classList.toggle("framed", framed);
+  followTheme();
+  if (framed) new MutationObserver(followTheme).observe(outer, { attributeFilter: ["class"] });
+  else system.addEventListener("change", followTheme);
+
+  // A framed page cannot target the top window, so links to Airflow's own pages go through Airflow's router.
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-airflow]");
+    if (!link || !framed || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    window.parent.history.pushState(null, "", link.href);
+    window.parent.dispatchEvent(new PopStateEvent("popstate"));
+  });
+
+  document.addEventListener("change", (event) => {
+    if (event.target.matches(".filters select")) event.target.form.requestSubmit();
+  });
+})();

@@ -1,0 +1,131 @@
+"""One request's means of answering: the store, the user's rights, addresses and templates."""
+
+from __future__ import annotations
+
+import csv
+import io
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from importlib.metadata import version
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote, unquote, urlsplit
+
+from fastapi import Depends, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from airflow_dq.model import links
+from airflow_dq.ui import formats
+
+if TYPE_CHECKING:
+    from airflow_dq.store import Store
+    from airflow_dq.ui.access import Access
+    from airflow_dq.ui.feature import NavEntry, Place, Target
+    from airflow_dq.ui.host import Host
+
+log = logging.getLogger(__name__)
+
+_NOTICE_COOKIE = "dq_notice"
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("airflow_dq.ui"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(number=formats.number, percent=formats.percent, duration=formats.duration, utc=formats.utc)
+    templates.globals.update(plotly_version=version("plotly"))
+    return templates
+
+
+class View:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.host: Host = request.app.state.host
+        self.access: Access = request.state.access
+
+    @property
+    def store(self) -> Store:
+        return self.host.store
+
+    @property
+    def navigation(self) -> list[NavEntry]:
+        return list(self.request.app.state.navigation)
+
+    @property
+    def path(self) -> str:
+        """The request's path below /dq."""
+        return self.request.url.path.removeprefix(self.url(""))
+
+    def url(self, path: str, /, **query: object) -> str:
+        return links.page_path(self.host.base_url, path, **query)
+
+    def here(self, **changes: object) -> str:
+        """This page, with some of its parameters changed."""
+        return self.url(self.path, **{**self.request.query_params, **changes})
+
+    def airflow_url(self, *segments: str | int) -> str:
+        return links.airflow_link(urlsplit(self.host.base_url).path, *segments)
+
+    def task_url(self, dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> str:
+        return links.task_link(urlsplit(self.host.base_url).path, dag_id, run_id, task_id, map_index)
+
+    def fragment(self, template: str, /, **variables: Any) -> Markup:
+        shared: dict[str, Any] = {"view": self, "url": self.url}
+        shared["ui"] = _templates().get_template("components.html").make_module(shared)
+        return Markup(_templates().get_template(template).render({**shared, **variables}))
+
+    def render(self, template: str, /, status_code: int = 200, **variables: Any) -> Response:
+        notice = unquote(self.request.cookies.get(_NOTICE_COOKIE, ""))
+        response = HTMLResponse(self.fragment(template, flash=notice, **variables), status_code)
+        if notice:
+            response.delete_cookie(_NOTICE_COOKIE, path=self.url("/"))
+        return response
+
+    def redirect(self, path: str, /, notice: str = "", **query: object) -> Response:
+        response = RedirectResponse(self.url(path, **query), 303)
+        if notice:
+            # Not in the address, where a link from anyone could put words on our page.
+            response.set_cookie(_NOTICE_COOKIE, quote(notice[:300]), max_age=60, path=self.url("/"), httponly=True)
+        return response
+
+    def sections(self, place: Place, target: Target) -> list[tuple[str, Markup | None]]:
+        """Other features' cards for a page, by title. One that fails is None and spares the rest."""
+        cards: list[tuple[str, Markup | None]] = []
+        for section in self.request.app.state.sections:
+            if section.place != place:
+                continue
+            try:
+                if (variables := section.load(self, target)) is not None:
+                    cards.append((section.title, self.fragment(section.template, **{"target": target, **variables})))
+            except Exception:
+                log.exception("The section %r could not be shown", section.title)
+                cards.append((section.title, None))
+        return cards
+
+    def csv(self, filename: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> Response:
+        disposition = f"attachment; filename*=UTF-8''{quote(filename, safe='')}"
+        return StreamingResponse(
+            _csv_chunks(chain([header], rows)), media_type="text/csv", headers={"Content-Disposition": disposition}
+        )
+
+
+def _csv_chunks(rows: Iterator[Iterable[object]]) -> Iterator[str]:
+    while batch := list(islice(rows, 1000)):
+        chunk = io.StringIO()
+        csv.writer(chunk).writerows(map(formats.cell, row) for row in batch)
+        yield chunk.getvalue()
+
+
+def _view(request: Request) -> View:
+    return View(request)
+
+
+ViewDep = Annotated[View, Depends(_view)]

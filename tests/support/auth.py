@@ -1,0 +1,10 @@
+"""Airflow's simple auth manager has no rights per DAG, so the tests' Airflow adds one rule to it."""
+
+from airflow.api_fastapi.auth.managers.simple.simple_auth_manager import SimpleAuthManager
+
+
+class AuthManager(SimpleAuthManager):
+    def is_authorized_dag(self, *, method, user, access_entity=None, details=None):
+        if user.username == "denied" and details and (details.id or "").startswith("ui_"):
+            return False
+        return super().is_authorized_dag(method=method, user=user, access_entity=access_entity, details=details)

@@ -1,0 +1,58 @@
+"""Chromium, and the quick application on a loopback port for it to look at."""
+
+import os
+import shutil
+import socket
+import threading
+from contextlib import contextmanager
+
+import pytest
+import uvicorn
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module, because Playwright's event loop would break any later test that starts its own."""
+    from playwright.sync_api import sync_playwright
+
+    executable = shutil.which("chromium")
+    if not executable:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    flags = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    ]
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=executable, args=flags)
+        yield chromium
+        chromium.close()
+
+
+@contextmanager
+def serve(ui, user="admin"):
+    """Gives the address of `ui`'s application, where every visitor is `user`."""
+    ui.host.visitor = user
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(ui.server, log_config=None, timeout_graceful_shutdown=1))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+            ui.host.visitor = None
+
+
+def charts_drawn(frame):
+    for chart in frame.locator("[data-figure]").all():
+        chart.locator(".main-svg").first.wait_for(state="attached", timeout=120_000)
+
+
+def screenshot(page, url, path, dark=False):
+    page.emulate_media(color_scheme="dark" if dark else "light")
+    page.goto(url, timeout=120_000)
+    charts_drawn(page)
+    page.screenshot(path=path, full_page=True, timeout=120_000)

@@ -31,7 +31,7 @@ from tests.support.servers import HOST, PASSWORD, free_port
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[2]
 PATIENCE = 420
-USERS = ("admin", "viewer")
+USERS = {"admin": "admin", "viewer": "viewer", "editor": "user", "denied": "op"}
 
 
 def until(probe, what, timeout=PATIENCE):
@@ -53,7 +53,7 @@ def environment(home, database_url, **options):
         "logging__colored_console_log": False,
         "openlineage__disabled": True,
         "dq__config_dir": home / "dq",
-        "dq__managed_dags": "managed_*",
+        "dq__managed_dags": "managed_*,ui_*",
         **options,
     }
     for folder in ("dags", "dq"):
@@ -63,6 +63,7 @@ def environment(home, database_url, **options):
         **{f"AIRFLOW__{name.upper()}": str(value) for name, value in options.items()},
         "AIRFLOW_HOME": str(home),
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(ROOT),
         "NO_PROXY": HOST,
     }
 
@@ -159,7 +160,7 @@ class Airflow(_Home):
 
     def __init__(self, home, env, store):
         super().__init__(home, env)
-        self.url = env["AIRFLOW__API__BASE_URL"]
+        self.url = env["AIRFLOW__API__BASE_URL"].rstrip("/")
         self.store = store
         self._tokens = {}
 
@@ -171,7 +172,7 @@ class Airflow(_Home):
         return self._tokens[user]
 
     def client(self, user="admin"):
-        """An HTTP client on the server's root, logged in as ``admin``, ``viewer`` or (None) nobody."""
+        """An HTTP client on the server's root, logged in as one of ``USERS`` or (None) nobody."""
         headers = {"Authorization": f"Bearer {self.token(user)}"} if user else {}
         return httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False)
 
@@ -248,10 +249,12 @@ def run_airflow(postgres, home, **options):
             "core__parallelism": 6,
             "core__max_active_tasks_per_dag": 64,
             "core__min_serialized_dag_update_interval": 0,
-            "core__execution_api_server_url": f"http://{HOST}:{port}/execution/",
-            "core__simple_auth_manager_users": ",".join(f"{user}:{user}" for user in USERS),
+            "core__execution_api_server_url": f"http://{HOST}:{port}/airflow/execution/",
+            "core__simple_auth_manager_users": ",".join(f"{user}:{role}" for user, role in USERS.items()),
             "core__simple_auth_manager_passwords_file": home / "passwords.json",
-            "api__base_url": f"http://{HOST}:{port}",
+            "core__auth_manager": "tests.support.auth.AuthManager",
+            # Under a prefix, as behind a proxy, so that every test shows that nothing assumes the root.
+            "api__base_url": f"http://{HOST}:{port}/airflow/",
             "api__secret_key": secrets.token_hex(32),
             "api_auth__jwt_secret": secrets.token_hex(64),
             # Files are parsed when a test asks, so an idle deployment does next to nothing.

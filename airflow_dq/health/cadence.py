@@ -1,0 +1,281 @@
+"""How often a dataset arrives and when, inferred from the times at which it did."""
+
+from __future__ import annotations
+
+import calendar
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from itertools import accumulate, pairwise
+from statistics import median
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from airflow_dq.health.signs import DAY, HOUR, MINUTE, Arrival
+
+Frequency = Literal["hourly", "several a day", "daily", "weekdays", "weekly", "monthly", "static", "unknown"]
+
+_FEWEST = 3
+_DORMANT = 45 * DAY
+_SPREADS = 6
+_LEAST_GRACE = {"hourly": 20 * MINUTE, "several a day": 45 * MINUTE, "weekly": 6 * HOUR, "monthly": DAY}
+_EVERY_DAY = tuple(range(7))
+_EPOCH = date(1970, 1, 1)
+
+
+class Due(NamedTuple):
+    usual: float
+    deadline: float
+
+
+class Cadence(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A timetable. `slots` are seconds on the local clock from midnight, or for a monthly one from the 1st.
+
+    A slot may lie a little outside its day, when a night's work runs across midnight. With no slots the arrivals
+    keep no timetable, and all that is known is that a silence longer than `patience` is unusual.
+    """
+
+    frequency: Frequency = "unknown"
+    slots: tuple[float, ...] = ()
+    weekdays: tuple[int, ...] = _EVERY_DAY
+    spread: float = 0
+    grace: float = 0
+    lag: float | None = None
+    patience: float | None = None
+
+    def times(self, after: float, zone: tzinfo) -> Iterator[float]:
+        """The usual arrival times later than `after`, without end."""
+        day = datetime.fromtimestamp(after, zone).date() - timedelta(days=40 if self.frequency == "monthly" else 2)
+        while self.slots:
+            if day.day == 1 if self.frequency == "monthly" else day.weekday() in self.weekdays:
+                midnight = datetime(day.year, day.month, day.day, tzinfo=zone)
+                times = ((midnight + timedelta(seconds=slot)).timestamp() for slot in self.slots)
+                yield from (time for time in times if time > after)
+            day += timedelta(days=1)
+
+    def due(self, newest: Arrival, zone: tzinfo) -> Due | None:
+        """When the arrival after `newest` is expected, and when it is late."""
+        if not self.slots:
+            return None
+        # Dated data answers for its own slot, however early or late it came.
+        came = newest.at if self.lag is None or newest.data_time is None else newest.data_time + self.lag
+        times = self.times(came, zone)
+        first, second = next(times), next(times)
+        nearest = min([second - first, *(b - a for a, b in pairwise(self.slots))])
+        if self.frequency not in ("weekly", "monthly"):
+            nearest = min(nearest, DAY)
+        early = min(self.grace, nearest / 2) if self.lag is None else nearest / 2
+        usual = second if first - came <= early else first
+        return Due(usual, usual + self.grace)
+
+    def describe(self) -> str:
+        if not self.slots:
+            return self.frequency + (", at no regular time" if self.patience else "")
+        clock = [f"{int(slot % DAY // HOUR):02}:{int(slot % HOUR // MINUTE):02}" for slot in self.slots]
+        shift = int(self.slots[0] // DAY) if len(self.slots) == 1 else 0
+        days = ", ".join(calendar.day_abbr[(day + shift) % 7] for day in self.weekdays)
+        if self.frequency == "monthly":
+            when = f"on day {shift + 1}" if shift >= 0 else f"{-shift} days before the 1st"
+            return f"monthly, {when} at about {clock[0]}"
+        on = "" if self.weekdays == _EVERY_DAY or (self.frequency, shift, *self.weekdays) == _WORKWEEK else f" ({days})"
+        if self.frequency == "hourly":
+            return f"hourly{on}, at about {sorted(time[3:] for time in clock)[len(clock) // 2]} minutes past"
+        return f"{self.frequency}{on}, at about {', '.join(sorted(clock))}"
+
+
+_WORKWEEK = ("weekdays", 0, 0, 1, 2, 3, 4)
+
+
+def infer(arrivals: Sequence[Arrival], zone: tzinfo, watched_since: float) -> Cadence:
+    """The cadence of arrivals that are in the order of their data.
+
+    The silence since the last arrival teaches nothing, or an outage would come to look normal. Only a dataset
+    that was already long silent when it was first seen is static.
+    """
+    if not arrivals:
+        return Cadence()
+    regular, last = _without_backfills(arrivals), max(arrival.at for arrival in arrivals)
+    gap = _usual_gap([arrival.at for arrival in regular])
+    if watched_since - last > max(_DORMANT, 3 * gap):
+        return Cadence("static")
+    # Recent arrivals are enough, and let a new timetable take over.
+    regular = [arrival for arrival in regular if arrival.at > last - max(42 * DAY, 20 * gap)]
+    if len(regular) < _FEWEST:
+        return Cadence(_from_dates(arrivals))
+    times = [arrival.at + _offset(arrival.at, zone) for arrival in regular] if zone is not UTC else None
+    local = times or [arrival.at for arrival in regular]
+    cadence = _monthly(local) if gap > 20 * DAY else _within_weeks(local, gap)
+    if cadence is None or not cadence.slots:
+        gaps = sorted(b - a for a, b in pairwise(local))
+        patience = max(3 * gaps[int(0.9 * len(gaps))], 1.5 * gaps[-1], HOUR) if len(gaps) >= 10 else None
+        return Cadence(cadence.frequency if cadence else "unknown", patience=patience)
+    lags = [arrival.at - arrival.data_time for arrival in regular[-30:] if arrival.data_time is not None]
+    if lags and cadence.frequency != "monthly":
+        lag = median(lags)
+        # Friday's data may come on Monday: then the date says nothing exact about the slot.
+        if sum(abs(other - lag) <= min(cadence.grace, gap / 2) for other in lags) >= 0.87 * len(lags):
+            return msgspec.structs.replace(cadence, lag=lag)
+    return cadence
+
+
+def _offset(time: float, zone: tzinfo) -> float:
+    return (datetime.fromtimestamp(time, zone).utcoffset() or timedelta()).total_seconds()
+
+
+def _usual_gap(times: Sequence[float]) -> float:
+    """Gaps weighted by their length, so a burst counts for little; the lower third, so weekends and outages do too."""
+    gaps = sorted(b - a for a, b in pairwise(times))
+    if len(gaps) > 2:
+        gaps[-1] = gaps[-2]
+    totals = list(accumulate(gaps))
+    return gaps[bisect_left(totals, totals[-1] / 4)] if gaps else 0
+
+
+def _date_step(arrivals: Sequence[Arrival]) -> float | None:
+    dates = [arrival.data_time for arrival in arrivals if arrival.data_time is not None]
+    return median(b - a for a, b in pairwise(dates)) if len(dates) >= _FEWEST else None
+
+
+def _without_backfills(arrivals: Sequence[Arrival]) -> list[Arrival]:
+    """The arrivals that brought the newest data, and of a burst only its last."""
+    step = _date_step(arrivals)
+    fresh: list[Arrival] = []
+    for arrival in reversed(arrivals):
+        if not fresh or arrival.at < fresh[-1].at:
+            fresh.append(arrival)
+    fresh.reverse()
+    burst = step / 4 if step else min(_usual_gap([arrival.at for arrival in fresh]) / 8, HOUR)
+    return [a for a, b in pairwise(fresh) if b.at - a.at > burst] + fresh[-1:]
+
+
+def _from_dates(arrivals: Sequence[Arrival]) -> Frequency:
+    """A dataset loaded in one go has no arrival times to learn from, but its dates give its frequency."""
+    step = _date_step(arrivals) or math.inf
+    limits: list[tuple[float, Frequency]] = [
+        (HOUR, "hourly"),
+        (12 * HOUR, "several a day"),
+        (25 * HOUR, "daily"),
+        (8 * DAY, "weekly"),
+        (32 * DAY, "monthly"),
+    ]
+    return next((frequency for limit, frequency in limits if step <= limit), "unknown")
+
+
+def _allowance(frequency: Frequency, misses: Sequence[float], room: float) -> tuple[float, float] | None:
+    """The spread of arrivals about their slots and the grace that follows, unless they are too scattered to have one."""
+    ordered = sorted(map(abs, misses))
+    spread = max(1.4826 * median(ordered), ordered[int(0.8 * (len(ordered) - 1))] / 1.28)
+    if spread > room / 5:
+        return None
+    # Delays have a long tail, and a few arrivals understate it.
+    grace = max(_LEAST_GRACE.get(frequency, HOUR), _SPREADS * spread * (1 + 6 / len(ordered)))
+    return spread, min(grace, 0.8 * room)
+
+
+def _monthly(local: Sequence[float]) -> Cadence | None:
+    if not 25 * DAY < median(b - a for a, b in pairwise(local)) < 36 * DAY:
+        return None
+    since, until = [], []
+    for time in local:
+        day = _EPOCH + timedelta(days=time // DAY)
+        since.append((day.day - 1) * DAY + time % DAY)
+        until.append(since[-1] - calendar.monthrange(day.year, day.month)[1] * DAY)
+    nearest = [min(pair, key=abs) for pair in zip(since, until, strict=True)]
+    offsets = min(since, nearest, key=lambda values: sum(abs(value - median(values)) for value in values))
+    slot = median(offsets)
+    allowed = _allowance("monthly", [offset - slot for offset in offsets], 28 * DAY)
+    if not allowed:
+        return None
+    # A job that has never run on a weekend may be waiting for a working day.
+    waits = all((time // DAY + 3) % 7 < 5 for time in local)
+    return Cadence("monthly", (slot,), spread=allowed[0], grace=max(allowed[1], 3 * DAY if waits else 0))
+
+
+def _within_weeks(local: Sequence[float], gap: float) -> Cadence | None:
+    # Days are cut where arrivals are rarest, so that one just before midnight and one just after are alike.
+    clock = sorted(time % DAY for time in local)
+    turn = sum(complex(math.cos(a), math.sin(a)) for a in (math.tau * time / DAY for time in clock))
+    if abs(turn) > 0.5 * len(clock):
+        cut = math.atan2(turn.imag, turn.real) % math.tau / math.tau * DAY - DAY / 2
+    else:
+        early = [time - DAY for time in clock if time > 21 * HOUR] + [time for time in clock if time < 3 * HOUR]
+        edges = [-3 * HOUR, *early, 3 * HOUR]
+        before, after = max(pairwise(edges), key=lambda pair: pair[1] - pair[0] - abs(pair[0] + pair[1]) / 8)
+        cut = (before + after) / 2
+    by_day: dict[int, list[float]] = {}
+    for time in local:
+        day = int((time - cut) // DAY)
+        by_day.setdefault(day, []).append(time - day * DAY)
+    if local[-1] - local[0] < 1.75 * DAY:
+        return None if gap > 1.5 * HOUR or len(local) < 12 else Cadence("hourly")
+    weekdays = _weekdays(by_day)
+    if not weekdays:
+        return None
+    days = {day: times for day, times in by_day.items() if (day + 3) % 7 in weekdays}
+    # The first and the last day are seen only in part.
+    whole = list(days.values())[1:-1] if len(days) > 2 else list(days.values())
+    a_day = sorted(map(len, whole))[len(whole) // 2]
+    if len(days) < _FEWEST and a_day < 2:
+        return None
+    frequency = _frequency(a_day, gap, weekdays)
+    slots, misses = _slots(list(days.values()), a_day, gap)
+    if a_day > 30 or len(slots) < 0.7 * a_day:
+        return Cadence(frequency) if a_day > 1 or len(weekdays) > 4 else None
+    between = [b - a for a, b in pairwise([*slots, slots[0] + DAY])]
+    allowed = _allowance(frequency, misses, min(between))
+    if not allowed:
+        return Cadence(frequency) if a_day > 1 or len(weekdays) > 4 else None
+    return Cadence(frequency, tuple(slots), weekdays, *allowed)
+
+
+def _weekdays(by_day: dict[int, list[float]]) -> tuple[int, ...]:
+    """The days of the week on which it runs, or none if it keeps to no such pattern. Day 0 was a Thursday."""
+    first, last = min(by_day), max(by_day)
+    chances = Counter((day + 3) % 7 for day in range(first, last + 1))
+    came = Counter((day + 3) % 7 for day in by_day)
+    often = [day for day in range(7) if came[day] >= 0.5 * chances[day]]
+    if len(often) >= 4:
+        # An outage may hit the same day in two weeks of three. A day off is a weekend's, or never has anything.
+        often = [
+            day
+            for day in range(7)
+            if day in often
+            or (came[day] > 0.25 * chances[day] and day < 5)
+            or (chances[day] < 2 and day < 5 and {5, 6} <= set(often))
+        ]
+    expected = sum(chances[day] for day in often)
+    regular = sum(came[day] for day in often)
+    return tuple(often) if regular >= 0.7 * expected and regular >= 0.7 * len(by_day) else ()
+
+
+def _frequency(a_day: int, gap: float, weekdays: Sequence[int]) -> Frequency:
+    if a_day > 1:
+        return "hourly" if a_day >= 18 or (a_day >= 6 and gap < 1.25 * HOUR) else "several a day"
+    return "daily" if len(weekdays) > 5 else "weekdays" if len(weekdays) > 3 else "weekly"
+
+
+def _slots(days: Sequence[Sequence[float]], a_day: int, gap: float) -> tuple[list[float], list[float]]:
+    """The times of day at which most days have an arrival, and how far the arrivals were from them."""
+    if a_day == 1:
+        middle = median(time for times in days for time in times)
+        misses = [min((time - middle for time in times), key=abs) for times in days]
+        return [middle + median(misses)], [miss - median(misses) for miss in misses]
+    between = sorted(b - a for times in days for a, b in pairwise(times))
+    reach = min(between[len(between) // 3], gap) / 2
+    left = sorted(time for times in days for time in times)
+    crowds = [(bisect_left(left, time + reach) - index, index) for index, time in enumerate(left)]
+    slots: list[float] = []
+    for crowd, index in sorted(crowds, reverse=True):
+        if crowd < max(2, 0.5 * (len(days) - 1)):
+            break
+        slot = left[index + crowd // 2]
+        if all(1.2 * reach < abs(slot - other) < DAY - 1.2 * reach for other in slots):
+            slots.append(slot)
+    slots.sort()
+    if not slots:
+        return [], []
+    places = [(time, bisect_left(slots, time)) for time in left]
+    return slots, [min((time - slot for slot in slots[max(at - 1, 0) : at + 1]), key=abs) for time, at in places]

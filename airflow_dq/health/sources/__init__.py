@@ -1,0 +1,1 @@
+"""Where vital signs come from, a file per kind of source."""

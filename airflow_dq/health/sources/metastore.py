@@ -1,0 +1,118 @@
+"""Signs from a Hive metastore, through its Thrift client."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from typing import Any
+from urllib.parse import unquote
+
+from airflow_dq.health.signs import Arrival, Group, Selection, Signs, combine, groups_to_read
+
+_TABLES_A_CALL = 100
+_PARTITIONS_A_CALL = 300
+
+
+@dataclass(frozen=True)
+class MetastoreSource:
+    """`client` is an open `hmsclient` client. `name` is the namespace of its tables."""
+
+    name: str
+    client: Any
+    selection: Selection = Selection()  # noqa: RUF009
+    zone: tzinfo = UTC
+
+    def datasets(self) -> Iterator[tuple[str, str]]:
+        databases = Selection([pattern.partition(".")[0] for pattern in self.selection.include])
+        for database in filter(databases.takes, self.client.get_all_databases()):
+            for table in self.client.get_all_tables(database):
+                if self.selection.takes(f"{database}.{table}"):
+                    yield self.name, f"{database}.{table}"
+
+    def observe(self, known: dict[tuple[str, str], Sequence[Arrival]]) -> Iterator[tuple[tuple[str, str], Signs]]:
+        by_database = defaultdict(list)
+        for _, name in known:
+            database, _, table = name.partition(".")
+            by_database[database].append(table)
+        for database, names in by_database.items():
+            for start in range(0, len(names), _TABLES_A_CALL):
+                batch = names[start : start + _TABLES_A_CALL]
+                tables = self._tables(database, batch)
+                for name in batch:
+                    key = (self.name, f"{database}.{name}")
+                    try:
+                        table = tables.get(name) or self.client.get_table(database, name)
+                        signs = self._signs(table, known[key])
+                    except _refusals() as error:
+                        signs = Signs(error=getattr(error, "message", None) or type(error).__name__)
+                    yield key, signs
+
+    def _tables(self, database: str, names: list[str]) -> dict[str, Any]:
+        try:
+            return {table.tableName: table for table in self.client.get_table_objects_by_name(database, names)}
+        except _refusals():
+            # One bad table fails the whole call. The caller then asks for each by itself.
+            return {}
+
+    def _signs(self, table: Any, known: Sequence[Arrival]) -> Signs:
+        columns = {column.name: column.type for column in [*(table.sd.cols if table.sd else []), *table.partitionKeys]}
+        if table.tableType == "VIRTUAL_VIEW":
+            return Signs(columns=columns)
+        if not table.partitionKeys:
+            return Signs([combine(Group(None, None, []), [_piece(table)])], columns)
+        # The limit is a 16-bit number, so any positive one stops at 32,767. Names are cheap, and -1 gives them all.
+        names = self.client.get_partition_names(table.dbName, table.tableName, -1)
+        groups = groups_to_read(names, known, self.zone)
+        wanted = [name for group in groups for name in group.partitions]
+        pieces = {}
+        for start in range(0, len(wanted), _PARTITIONS_A_CALL):
+            batch = wanted[start : start + _PARTITIONS_A_CALL]
+            for partition in self.client.get_partitions_by_names(table.dbName, table.tableName, batch):
+                pieces[tuple(partition.values)] = _piece(partition)
+        arrivals = []
+        for group in groups:
+            # A partition may be dropped between the two calls.
+            if found := [pieces[values] for values in map(_values, group.partitions) if values in pieces]:
+                arrivals.append(combine(group, found))
+        return Signs(arrivals, columns)
+
+
+def _refusals() -> tuple[type[Exception], ...]:
+    """Errors that the server sends about one table. A broken transport is not among them: then it is down."""
+    from hmsclient.genthrift.hive_metastore import ttypes
+    from thrift.Thrift import TApplicationException
+
+    return (
+        ttypes.MetaException,
+        ttypes.NoSuchObjectException,
+        ttypes.UnknownDBException,
+        ttypes.InvalidOperationException,
+        TApplicationException,
+    )
+
+
+def _values(partition_name: str) -> tuple[str, ...]:
+    return tuple(unquote(part.partition("=")[2]) for part in partition_name.split("/"))
+
+
+def _piece(thing: Any) -> Arrival:
+    """A table's or partition's statistics. Hive writes -1 for one that it has not computed."""
+    parameters = thing.parameters or {}
+
+    def number(*keys: str) -> int | None:
+        return next((int(parameters[key]) for key in keys if parameters.get(key, "").isdecimal()), None)
+
+    size, rows = number("totalSize"), number("numRows", "spark.sql.statistics.numRows")
+    changed = number("transient_lastDdlTime") or thing.createTime
+    return Arrival(
+        key="",
+        # A table moved from another metastore keeps the time of its data, but is created anew.
+        at=min(thing.createTime or changed, changed),
+        changed=changed,
+        size=size,
+        files=number("numFiles"),
+        # Writers that do not count leave the 0 from when the partition was made.
+        rows=None if rows == 0 and size else rows,
+    )

@@ -1,0 +1,35 @@
+"""Data quality checks before, during and after any Airflow task."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from airflow_dq import metrics, rules
+    from airflow_dq.model.alert import Alert
+    from airflow_dq.model.check import Check, Suite
+    from airflow_dq.model.dataset import Dataset
+    from airflow_dq.model.errors import DefinitionError
+    from airflow_dq.model.result import Result, Verdict
+    from airflow_dq.sidecar.guard import guard
+
+__all__ = ["Alert", "Check", "Dataset", "DefinitionError", "Result", "Suite", "Verdict", "guard", "metrics", "rules"]
+
+# Airflow imports this package while it discovers providers, before it can be imported itself.
+_HOMES = {
+    "Alert": "model.alert",
+    "Check": "model.check",
+    "Dataset": "model.dataset",
+    "DefinitionError": "model.errors",
+    "Result": "model.result",
+    "Suite": "model.check",
+    "Verdict": "model.result",
+    "guard": "sidecar.guard",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,139 @@
+"""What every engine does: find a dataset, tell its columns, and run one query at a time."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+from sqlglot import exp
+
+from airflow_dq.engines.carry import parse, render
+from airflow_dq.model.dataset import Dataset
+from airflow_dq.model.errors import Cancelled, ConnectionFault, MeasurementError
+from airflow_dq.model.secrets import describe
+
+Rows = list[tuple[Any, ...]]
+Schema = Sequence[tuple[str, exp.DataType]]
+"""Names and types. TIMESTAMPTZ is an instant, TIMESTAMP and TIMESTAMPNTZ a wall-clock time, FLOAT four bytes."""
+
+
+class Engine(ABC):
+    """An engine connects on first use, and its session reads and writes instants in UTC."""
+
+    dialect: str
+    max_aggregates: ClassVar[int] = 1000
+    """How many aggregates one scan may hold."""
+    shares_distinct: ClassVar[bool] = False
+    """Whether count(DISTINCT) is cheap beside other aggregates."""
+    has_percentile: ClassVar[bool] = True
+
+    def __init__(self) -> None:
+        self._cancelled = False
+
+    def relation(self, dataset: Dataset) -> exp.Expr:
+        """What a query names in FROM to read the rendered dataset, before its partition and filter."""
+        if dataset.table is not None:
+            try:
+                return exp.to_table(dataset.table, dialect=dataset.dialect)
+            except Exception:
+                raise MeasurementError(f"'{dataset.table}' is not a table name: put odd parts in backticks") from None
+        if dataset.query is not None:
+            return exp.Subquery(this=parse(dataset.query, dataset.dialect))
+        with self.running(dataset.timeout):
+            return self._files(dataset) if dataset.path is not None else self._frame(dataset.frame)
+
+    def columns(self, relation: exp.Expr, timeout: float | None = None) -> Schema:
+        with self.running(timeout):
+            return self._columns(exp.select("*").from_(aliased(relation, "t")))
+
+    def sql(self, query: exp.Expr) -> str:
+        return render(query, self.dialect)
+
+    def fetch(self, query: exp.Expr | str, timeout: float | None = None, limit: int | None = None) -> Rows:
+        """The rows, at most `limit`, as plain Python values. Text is taken to be in the engine's dialect already."""
+        sql = query if isinstance(query, str) else self.sql(query)
+        with self.running(timeout):
+            return self._fetch(sql, limit)
+
+    def cancel(self) -> None:
+        """From any thread: stop the running query, and refuse later ones."""
+        self._cancelled = True
+        self._interrupt()
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of the connection. Using the engine again makes a new one."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def running(self, timeout: Any = None) -> Iterator[None]:
+        """Bounds a piece of work in time, and turns the driver's errors into ours, masked."""
+        if self._cancelled:
+            raise Cancelled("the check was cancelled")
+        timed_out = threading.Event()
+
+        def expire() -> None:
+            timed_out.set()
+            self._interrupt()
+
+        timer = threading.Timer(float(timeout or threading.TIMEOUT_MAX), expire)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        except Exception as error:
+            if timed_out.is_set():
+                raise Cancelled(f"the query took longer than the dataset's timeout of {timeout} s") from None
+            if self._cancelled:
+                raise Cancelled("the check was cancelled") from None
+            if isinstance(error, MeasurementError):
+                raise
+            kind = ConnectionFault if self._is_connection_fault(error) else MeasurementError
+            raise kind(self._explain(error)) from None
+        except BaseException:
+            # The task is being ended: the server must not go on working for it.
+            self._interrupt()
+            raise
+        finally:
+            timer.cancel()
+
+    def count_duplicates(self, rows: exp.Select, fetch: Callable[[exp.Expr], Rows]) -> int | None:
+        """The exact number of repeats among `rows` (columns k0, k1...), if there is a faster way than GROUP BY."""
+        return None
+
+    def native(self, query: exp.Expr) -> Any:
+        """The query's rows as the engine's own lazy object, for a user's Python function."""
+        raise MeasurementError(f"the {self.dialect} engine has no DataFrames: use SQL")
+
+    def _files(self, dataset: Dataset) -> exp.Expr:
+        raise MeasurementError(f"the {self.dialect} engine cannot read files: name a 'table' or a 'query'")
+
+    def _frame(self, frame: Any) -> exp.Expr:
+        raise MeasurementError(f"the {self.dialect} engine cannot read a DataFrame")
+
+    def _is_connection_fault(self, error: Exception) -> bool:
+        return isinstance(error, ConnectionError)
+
+    def _explain(self, error: Exception) -> str:
+        return describe(error)
+
+    @abstractmethod
+    def _columns(self, query: exp.Select) -> Schema: ...
+
+    @abstractmethod
+    def _fetch(self, sql: str, limit: int | None) -> Rows: ...
+
+    @abstractmethod
+    def _interrupt(self) -> None: ...
+
+
+def aliased(relation: exp.Expr, name: str) -> exp.Expr:
+    """A copy of a table or subquery under another name."""
+    relation = relation.copy()
+    relation.set("alias", exp.TableAlias(this=exp.to_identifier(name)))
+    return relation

@@ -1,0 +1,1 @@
+"""Frozen value objects: what users define, and what a run gives back."""

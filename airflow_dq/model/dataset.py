@@ -1,0 +1,123 @@
+"""Where data lives, and which part of it a run is about."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, field
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, WithJsonSchema
+
+from airflow_dq.model.definition import Misplaced, Name, OneOrMore, Text, definition
+from airflow_dq.model.numbers import Bound, as_number
+from airflow_dq.model.period import Grain, Zone
+
+RETURNED = "returned"
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, str | bool | date):
+        return value
+    if isinstance(value, Mapping):
+        raise ValueError('a single value is needed here. If it is a template, put it in quotes: "{{ ds }}"')
+    try:
+        number = as_number(value)
+    except TypeError:
+        found = "nothing" if value is None else type(value).__name__
+        raise ValueError(f"text, a number or a date is needed here, not {found}") from None
+    if number != number:
+        raise ValueError("NaN equals no value and bounds none")
+    return number
+
+
+def _template(text: str) -> str:
+    if "{{" in text or "{%" in text:
+        from jinja2 import Environment, TemplateSyntaxError
+
+        try:
+            Environment().parse(text)
+        except TemplateSyntaxError as error:
+            raise ValueError(f"the template cannot be read: {error.message}") from None
+    return text
+
+
+def _dialect(name: str) -> str:
+    if name != "spark":
+        from sqlglot import Dialect
+
+        Dialect.get_or_raise(name)
+    return name
+
+
+def _frame(value: Any) -> Any:
+    if not (value == RETURNED if isinstance(value, str) else callable(value) or hasattr(value, "columns")):
+        raise ValueError(f"a pandas or Spark DataFrame, a function that gives one, or '{RETURNED}' is needed here")
+    return value
+
+
+Value = str | bool | int | float | Decimal | date | datetime
+Scalar = Annotated[Value, PlainValidator(_scalar), WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Template = Annotated[Text, AfterValidator(_template)]
+SqlDialect = Annotated[str, AfterValidator(_dialect)]
+Path = Annotated[Template, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
+Frame = Annotated[Any, PlainValidator(_frame), WithJsonSchema({"const": RETURNED})]
+
+
+@definition
+class FileOptions:
+    """How to read text files. What is left out is worked out from the file."""
+
+    _: KW_ONLY
+    null_values: Annotated[tuple[Scalar, ...], OneOrMore] = ("", "NA", "N/A", "NULL", "\\N")
+    delimiter: Text | None = None
+    quote: str | None = None
+    header: bool = True
+    skip_rows: int | None = None
+    decimal: Literal[".", ","] | None = None
+    thousands: Text | None = None
+    date_format: Text | None = None
+    timestamp_format: Text | None = None
+    encoding: Text = "utf-8"
+    types: Mapping[Text, Text] = field(default_factory=dict, hash=False)
+
+
+@definition
+class Dataset:
+    """A table, files, a query or a DataFrame. Its namespace and name are its identity everywhere."""
+
+    name: Name
+    _: KW_ONLY
+    namespace: Name | None = None
+    table: Template | None = None
+    path: Path | None = None
+    query: Template | None = None
+    frame: Frame | None = field(default=None, compare=False, repr=False)
+    conn_id: Template | None = None
+    engine: Literal["duckdb", "spark"] | None = None
+    format: Literal["parquet", "csv", "json"] | None = None
+    options: FileOptions | None = None
+    partition: Mapping[Text, Scalar] = field(default_factory=dict, hash=False)
+    where: Template | None = None
+    dialect: SqlDialect = "spark"
+    grain: Grain | None = None
+    timezone: Zone | None = None
+    timeout: Bound = 3600
+    """Seconds that one query may take."""
+
+    def __post_init__(self) -> None:
+        sources = [key for key in ("table", "path", "query", "frame") if getattr(self, key) is not None]
+        if len(sources) != 1:
+            found = f", not {' and '.join(sources)}" if sources else ""
+            raise ValueError(f"a dataset needs one of 'table', 'path', 'query' and 'frame'{found}")
+        if self.path is None and (self.format or self.options):
+            raise Misplaced("'format' and 'options' are about files, so they need 'path'", "options")
+        if self.timeout <= 0:
+            raise Misplaced("'timeout' must be above 0", "timeout")
+        for value in self.partition.values():
+            if isinstance(value, str):
+                _template(value)
+
+    @property
+    def label(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name

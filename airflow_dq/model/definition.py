@@ -1,0 +1,150 @@
+"""What every user-written value object shares: it is frozen, validated, and says what is wrong with it."""
+
+import dataclasses
+import functools
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import field
+from typing import Annotated, Any, NamedTuple, TypeVar, dataclass_transform
+
+import pydantic
+from pydantic import BeforeValidator, ConfigDict, StringConstraints, ValidationError
+
+from airflow_dq.model.errors import DefinitionError, did_you_mean
+
+T = TypeVar("T")
+Location = tuple[str | int, ...]
+
+# Validators are built on first use, so parsing a DAG pays only for the classes that it names.
+_CONFIG = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=False)
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    return value if value is None or isinstance(value, list | tuple | range) else (value,)
+
+
+def _text(value: Any) -> Any:
+    """YAML reads a column named 2024 as a number."""
+    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
+
+
+OneOrMore = BeforeValidator(_listed)
+Text = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_text)]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=250, strip_whitespace=True), BeforeValidator(_text)]
+Columns = Annotated[tuple[Text, ...], pydantic.Field(min_length=1), OneOrMore]
+
+
+class Problem(NamedTuple):
+    location: Location
+    message: str
+
+
+class Misplaced(ValueError):
+    """Raised by a validator to point at something below the value that it was given."""
+
+    def __init__(self, message: str, *location: str | int) -> None:
+        super().__init__(message)
+        self.location = location
+
+
+def problems(error: ValidationError) -> Iterator[Problem]:
+    for item in error.errors(include_url=False):
+        location, cause = item["loc"], item.get("ctx", {}).get("error")
+        key = location[-1] if location else ""
+        if isinstance(cause, Misplaced):
+            yield Problem((*location, *cause.location), str(cause))
+        elif isinstance(cause, ValueError):
+            yield Problem(location, _about(key, str(cause)))
+        elif item["type"].startswith("missing"):
+            yield Problem(location, f"'{key}' is missing")
+        elif item["type"] == "unexpected_positional_argument":
+            yield Problem(location, "too many positional arguments: give the later ones by name")
+        elif item["type"] in ("literal_error", "enum"):
+            expected = item["ctx"]["expected"]
+            hint = did_you_mean(str(item["input"]), expected.split("'")[1::2])
+            yield Problem(location, _about(key, f"{item['input']!r} is not one of {expected}.{hint}"))
+        elif item["type"] == "dataclass_type":
+            name = item["ctx"]["class_name"]
+            yield Problem(location, _about(key, f"a {name} is needed here, not {type(item['input']).__name__}"))
+        else:
+            yield Problem(location, _about(key, item["msg"][0].lower() + item["msg"][1:]))
+
+
+def _about(key: str | int, message: str) -> str:
+    return f"{key}: {message}" if key and isinstance(key, str) else message
+
+
+def caller() -> str:
+    """File and line of the nearest code outside this package: where the user wrote the definition."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("airflow_dq", "pydantic"):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def _refuse_unknown_keys(cls: Any, given: Any) -> Any:
+    keys = given if isinstance(given, Mapping) else getattr(given, "kwargs", None) or ()
+    known = cls.__dataclass_fields__
+    for key in keys:
+        if key not in known:
+            names = [item.name for item in dataclasses.fields(cls)]
+            hint = did_you_mean(str(key), names) or f" The keys are {', '.join(names) or 'none'}."
+            raise Misplaced(f"unknown key '{key}'.{hint}", key)
+    return given
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def definition(cls: type[T]) -> type[T]:
+    """Make a class a frozen pydantic dataclass whose constructor raises `DefinitionError`."""
+    cls._known_keys = pydantic.model_validator(mode="before")(classmethod(_refuse_unknown_keys))  # type: ignore[attr-defined]
+    made: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=_CONFIG)
+    validate = made.__init__
+
+    @functools.wraps(validate)
+    def init(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        try:
+            validate(self, *args, **kwargs)
+        except ValidationError as error:
+            name = kwargs.get("name") or next((arg for arg in args if isinstance(arg, str)), None)
+            name = name or next((arg.label for arg in args if isinstance(getattr(arg, "label", None), str)), None)
+            what = f"{made.__name__} '{name}'" if name else made.__name__
+            found = "; ".join(problem.message for problem in problems(error))
+            raise DefinitionError(f"{caller()}: {what}: {found}") from None
+
+    made.__init__ = init
+    return made  # type: ignore[no-any-return]
+
+
+def arguments(value: Any) -> dict[str, Any]:
+    """The fields of a definition that differ from their defaults."""
+    given = {}
+    for item in dataclasses.fields(value):
+        default = item.default if item.default_factory is dataclasses.MISSING else item.default_factory()
+        current = getattr(value, item.name)
+        if current is not default and (default is None or default is dataclasses.MISSING or current != default):
+            given[item.name] = current
+    return given
+
+
+def document(value: Any) -> Any:
+    """A definition as the plain data that YAML would hold, defaults left out."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        given = {key: document(item) for key, item in arguments(value).items()}
+        kind = getattr(type(value), "type", None)
+        if not isinstance(kind, str):
+            return given
+        return {"type": kind, **given} if given else kind
+    if isinstance(value, Mapping):
+        return {key: document(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [document(item) for item in value]
+    return value
+
+
+def changed(value: T, **changes: Any) -> T:
+    """A copy with other field values that are known to be right, so not validated again."""
+    copy = object.__new__(type(value))
+    copy.__dict__.update(value.__dict__, **changes)
+    return copy

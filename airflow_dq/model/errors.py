@@ -1,0 +1,27 @@
+"""The faults that this package reports in its own words."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DefinitionError(ValueError):
+    """A dataset, check, suite or guard that cannot be right, whatever the data."""
+
+
+class MeasurementError(Exception):
+    """Something could not be measured. The runner turns it into an `error` result."""
+
+
+class ConnectionFault(MeasurementError):
+    """The engine could not be reached, so asking again may work."""
+
+
+class Cancelled(MeasurementError):
+    """A query was cancelled or ran out of time. Asking again would only cost as much again."""
+
+
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """A sentence to append that names the nearest known word, or nothing."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1, cutoff=cutoff)
+    return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""

@@ -1,0 +1,64 @@
+"""The keys under which results are stored. Changing how one is made orphans every user's history."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from airflow_dq.model.dataset import Dataset
+from airflow_dq.model.definition import arguments, document
+from airflow_dq.model.metric import Metric
+from airflow_dq.model.period import Period
+
+WHERE = "(where)"
+"""The segment's entry for a dataset's filter."""
+
+
+def digest(*parts: Any) -> str:
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a result is about: a dataset with its segment or, with no `dataset`, a task."""
+
+    dataset: str | None = None
+    namespace: str | None = None
+    segment: tuple[tuple[str, str | None], ...] = ()
+    dag_id: str | None = None
+    task_id: str | None = None
+    map_index: int = -1
+
+    def within(self, values: Mapping[str, str | None]) -> "Subject":
+        return replace(self, segment=tuple(sorted({**dict(self.segment), **values}.items())))
+
+    @property
+    def key(self) -> str:
+        if self.dataset is None:
+            return digest("task", self.dag_id, self.task_id, self.map_index)
+        return digest("dataset", self.namespace, self.dataset, self.segment)
+
+    def check_key(self, name: str) -> str:
+        return digest("check", self.key, name)
+
+    def series_key(self, metric: Metric | str, period: Period) -> str:
+        """A metric that has no class, as a health sign has none, is given by its type."""
+        written = {"type": metric} if isinstance(metric, str) else _as_written(metric)
+        return digest("series", self.key, period.grain, period.timezone, written)
+
+    def __str__(self) -> str:
+        if self.dataset is None:
+            return f"{self.dag_id}.{self.task_id}" + (f"[{self.map_index}]" if self.map_index >= 0 else "")
+        name = f"{self.namespace}/{self.dataset}" if self.namespace else self.dataset
+        values = [f"{key}={'NULL' if value is None else value}" for key, value in self.segment if key != WHERE]
+        return f"{name}[{', '.join(values)}]" if values else name
+
+
+def _as_written(metric: Metric) -> dict[str, Any]:
+    """Another dataset counts by its name alone, since its connection and place may change."""
+    given = arguments(metric).items()
+    return {"type": metric.type} | {
+        key: [value.namespace, value.name] if isinstance(value, Dataset) else document(value) for key, value in given
+    }

@@ -1,0 +1,95 @@
+"""The bases of all metrics."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from airflow_dq.model.dataset import SqlDialect, Template
+from airflow_dq.model.definition import definition
+from airflow_dq.model.numbers import Number
+from airflow_dq.model.registry import Registered, Registry
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+    from airflow_dq.model.run import Run
+    from airflow_dq.model.table import Need, Table
+
+METRICS = Registry("metric", "airflow_dq.metrics")
+Unit = Literal["number", "rate", "seconds", "change", "deviations"]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A value, or the reason why there is none: `value=None` alone means `no_data`."""
+
+    value: Number | None = None
+    note: str = ""
+    """Shown in brackets after the verdict, like "472 of 930 rows". It reaches alerts, so it holds no row's values."""
+    status: Literal["error", "skipped", "no_baseline"] | None = None
+    final: bool = True
+    """False while the value can still grow, so that only `max` is judged."""
+    detail: Mapping[str, Any] = field(default_factory=dict)
+    """JSON that is kept with the result."""
+    rows: int | None = None
+    sql: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+
+class Metric(Registered, ABC):
+    registry = METRICS
+    unit: ClassVar[Unit] = "number"
+    needs_name: ClassVar[bool] = False
+    sql_fields: ClassVar[tuple[str, ...]] = ("where",)
+    """Fields that hold SQL, in which a template's output is escaped inside quotes."""
+    verbatim_fields: ClassVar[tuple[str, ...]] = ()
+    """Fields that are never templates."""
+
+    @property
+    def label(self) -> str:
+        """A check's default name: the type and the required arguments, like `null_rate(dep_time)`."""
+        required = [
+            getattr(self, item.name)
+            for item in dataclasses.fields(self)
+            if item.default is dataclasses.MISSING and item.default_factory is dataclasses.MISSING
+        ]
+        parts = [part for value in required for part in (value if isinstance(value, tuple) else (value,))]
+        return f"{self.type}({', '.join(str(getattr(part, 'label', part)) for part in parts)})" if parts else self.type
+
+
+@definition
+class DataMetric(Metric):
+    """A metric of a dataset's rows. It declares what it needs, and is handed what the engine found."""
+
+    where: Template | None = field(default=None, kw_only=True)
+    dialect: SqlDialect | None = field(default=None, kw_only=True)
+
+    needs_rows: ClassVar[bool] = True
+    """Whether the rows are counted for it, and it is `no_data` over none without being asked."""
+    needs_previous: ClassVar[bool] = False
+    """Whether `found["previous"]` is to hold the `detail` of the last earlier result, or None."""
+
+    @abstractmethod
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        """What to compute, by names of the metric's choosing."""
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        """The value, from what `needs` asked for and `found["rows"]`."""
+        return Measurement(found["value"])
+
+    def failing(self, table: Table) -> exp.Expr | None:
+        """The condition that is true for exactly the rows at fault, if the metric has one. `where` is not in it."""
+        return None
+
+
+class TimingMetric(Metric):
+    """A metric of a task's clock."""
+
+    unit = "seconds"
+
+    @abstractmethod
+    def measure(self, run: Run) -> Measurement: ...

@@ -1,0 +1,85 @@
+"""Numbers as they are compared, written and read back: never rounded on the way."""
+
+import math
+import numbers
+import re
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+from typing import Annotated, Any
+
+from pydantic import PlainValidator, WithJsonSchema
+
+Number = int | float | Decimal
+
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+_WITH_UNIT = re.compile(r"(.+?)\s*(%|s|min|m|h|d|w)?")
+_LARGEST_EXPONENT = 400
+
+
+def exact(value: Number) -> Fraction | float:
+    """The number that a person reads in `value`: the float 0.1 is one tenth. Infinity and NaN stay floats."""
+    if isinstance(value, int):
+        return Fraction(value)
+    return Fraction(str(value)) if math.isfinite(value) else float(value)
+
+
+def as_number(value: Any) -> Number:
+    """What an engine or a user's function returned, as a plain Python number."""
+    if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
+        value = value.item()
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, Decimal):
+        return value if value.is_finite() else float(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    raise TypeError(f"a number is needed, not a value of type {type(value).__name__}")
+
+
+def dump(value: Number | None) -> str | None:
+    """Text from which `load` gives back the same number, of the same type."""
+    if value is None:
+        return None
+    return f"{value}d" if isinstance(value, Decimal) else repr(value)
+
+
+def load(text: str | None) -> Number | None:
+    if text is None:
+        return None
+    if text.endswith("d"):
+        return Decimal(text[:-1])
+    return int(text) if text.lstrip("-").isdigit() else float(text)
+
+
+def simplest(value: Decimal) -> Number:
+    """An int or a float where one says the same as the decimal."""
+    if not value.is_finite():
+        return float(value)
+    if abs(value.adjusted()) > _LARGEST_EXPONENT:
+        raise ValueError(f"{value} is beyond the range of numbers")
+    if value == value.to_integral_value():
+        return int(value)
+    return float(value) if Decimal(repr(float(value))) == value else value
+
+
+def read_bound(value: Any) -> Number:
+    """A limit as people write it: 0.05, `1e-3`, `5%`, or `30m` for seconds."""
+    if hasattr(value, "total_seconds"):
+        value = simplest(Decimal(str(value.total_seconds())))
+    if isinstance(value, str) and (match := _WITH_UNIT.fullmatch(value.strip())):
+        digits, unit = match.groups()
+        try:
+            value = simplest(Decimal(digits))
+            if unit:
+                value = simplest(Decimal(digits) / 100 if unit == "%" else Decimal(digits) * _SECONDS[unit])
+        except InvalidOperation:
+            pass
+    if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal):
+        raise ValueError(f"{value!r} is not a number. Write it like 0.25, 1e-3, 5% or 30m, with a decimal point")
+    number = as_number(value)
+    if number != number:
+        raise ValueError("NaN cannot be a bound: no value is above or below it")
+    return number
+
+
+Bound = Annotated[Number, PlainValidator(read_bound), WithJsonSchema({"type": ["number", "string"]})]

@@ -1,0 +1,107 @@
+"""What comes of running checks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+from uuid import uuid4
+
+from airflow_dq.model.alert import Alert
+from airflow_dq.model.check import Action, Status
+from airflow_dq.model.identity import Subject
+from airflow_dq.model.metric import Unit
+from airflow_dq.model.numbers import Number
+from airflow_dq.model.period import Period, Phase
+from airflow_dq.model.run import TaskRef
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    return uuid4().hex
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One check of one subject in one period."""
+
+    id: str = field(default_factory=new_id)
+    name: str
+    subject: Subject
+    period: Period
+    series_key: str
+    family_key: str | None = None
+    """Shared by the segments of a check with `by`."""
+    status: Status
+    action: Action = "alarm"
+    """The check's action, taken or not."""
+    taken: Action = "ignore"
+    """What was done about this result: `ignore` where nothing was."""
+    message: str
+    value: Number | None = None
+    baseline: Number | None = None
+    evaluated: Number | None = None
+    min: Number | None = None
+    max: Number | None = None
+    band_min: Number | None = None
+    band_max: Number | None = None
+    """The range in terms of the measurement."""
+    unit: Unit = "number"
+    evaluated_unit: Unit = "number"
+    rows: int | None = None
+    final: bool = True
+    definition: Mapping[str, Any] = field(default_factory=dict)
+    """The check's `metric` and `rule` as YAML would hold them, with `by` and `description` if it has them."""
+    detail: Mapping[str, Any] = field(default_factory=dict)
+    sql: tuple[str, ...] = ()
+    seconds: float = 0.0
+    alerts: tuple[Alert, ...] = ()
+    """The check's, suite's and guard's alert settings, in that order. They are not stored."""
+
+    @property
+    def check_key(self) -> str:
+        return self.subject.check_key(self.name)
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        keys = ("name", "status", "action", "value", "baseline", "evaluated", "message", "min", "max", "taken", "rows")
+        return {key: getattr(self, key) for key in keys} | {
+            "dataset": self.subject.dataset,
+            "segment": dict(self.subject.segment),
+        }
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    """`collected`, `evaluated`, `alerted`, `alert_failed`, `blocked`..."""
+    note: str = ""
+    at: datetime = field(default_factory=now)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """One attempt at one phase: its results, and the steps taken."""
+
+    id: str = field(default_factory=new_id)
+    phase: Phase = "post"
+    task: TaskRef | None = None
+    origin: Literal["task", "command", "backfill", "health"] = "task"
+    results: tuple[Result, ...]
+    steps: tuple[Step, ...] = ()
+    started_at: datetime = field(default_factory=now)
+    ended_at: datetime = field(default_factory=now)
+
+    @property
+    def blocks(self) -> tuple[Result, ...]:
+        return tuple(result for result in self.results if result.taken == "block")
+
+    @property
+    def alarms(self) -> tuple[Result, ...]:
+        return tuple(result for result in self.results if result.taken == "alarm")
+
+    @property
+    def blocked(self) -> bool:
+        return bool(self.blocks)

@@ -1,0 +1,71 @@
+"""The base of all rules, and the history that they judge against."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from airflow_dq.model.metric import Unit
+from airflow_dq.model.numbers import Number
+from airflow_dq.model.period import Period
+from airflow_dq.model.registry import Registered, Registry
+
+RULES = Registry("rule", "airflow_dq.rules")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What is known of one earlier period of a series."""
+
+    period: Period
+    value: Number | None
+    rows: int | None = None
+    recorded: bool = True
+    """False when it was measured on the spot."""
+    failed: bool = False
+    """A check of this series failed then, and nobody overrode it."""
+    blocked: bool = False
+    """A check of this subject blocked then, and nobody overrode it."""
+    accepted: bool = False
+    """A person overrode the result, or marked it a false alarm."""
+    detail: Mapping[str, Any] | None = None
+
+    @property
+    def empty(self) -> bool:
+        return self.value is None or self.rows == 0
+
+
+History = Mapping[Period, Reading]
+"""Earlier periods only, oldest first, with the latest attempt of each."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    value: Number | None
+    """None means `no_baseline`, unless `status` says otherwise."""
+    baseline: Number | None = None
+    note: str = ""
+    """What it was compared with, like "930 against 926 on 2013-02-01", or why it could not be."""
+    band: tuple[Number, Number] | None = None
+    """The range in which the rule expected the measurement."""
+    status: Literal["no_data"] | None = None
+
+
+class Rule(Registered, ABC):
+    registry = RULES
+    unit: ClassVar[Unit | None] = None
+    """Of the evaluated value. None: the metric's own."""
+    default_range: ClassVar[tuple[Number | None, Number | None] | None] = None
+    """For a rule that needs no `min` or `max`."""
+    needs_engine: ClassVar[bool] = False
+
+    def since(self, period: Period) -> Period | None:
+        """The earliest period whose recorded reading is wanted. None: the rule needs no history."""
+        return None
+
+    def missing(self, period: Period, history: History) -> Sequence[Period]:
+        """The periods to measure on the spot. It is asked again with those in the history, until it has none."""
+        return ()
+
+    @abstractmethod
+    def evaluate(self, value: Number, period: Period, history: History) -> Evaluation: ...

@@ -1,0 +1,101 @@
+"""The occasion of a check: which task ran, for which date, and with which template variables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, time
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from airflow_dq.model.dataset import Dataset
+from airflow_dq.model.period import Period
+
+
+@dataclass(frozen=True)
+class TaskRef:
+    """One try of one task instance."""
+
+    dag_id: str
+    task_id: str
+    run_id: str
+    map_index: int = -1
+    try_number: int = 1
+
+
+@dataclass(frozen=True)
+class Timings:
+    """A task's clock. `ended_at` is None while the work goes on, `started_at` while it has not begun."""
+
+    now: datetime
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    delays_apply: bool = True
+    """False on backfills and cleared old runs, which are late by design."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    scheduled_at: datetime
+    """Airflow's `run_after`."""
+    logical_date: datetime | None = None
+    """None on Asset and undated runs: date variables then come from the period."""
+    data_interval: tuple[datetime, datetime] | None = None
+    day: date | None = None
+    """A calendar date that stands for itself in every zone, as one typed on the command line does."""
+    grain: str = "day"
+    timezone: str = "UTC"
+    task: TaskRef | None = None
+    timings: Timings | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """Airflow's template context. Date variables in it are replaced when an earlier period is rendered."""
+    filters: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """The DAG's own Jinja filters."""
+    returned: Any = field(default=None, repr=False, compare=False)
+    """What the guarded task returned, for datasets with `frame="returned"`."""
+
+    @classmethod
+    def at(cls, when: date | datetime, timezone: str = "UTC") -> "Run":
+        """A run outside Airflow. A date or a naive time is read in `timezone`."""
+        if not isinstance(when, datetime):
+            return cls(scheduled_at=datetime.combine(when, time(), ZoneInfo(timezone)), day=when, timezone=timezone)
+        moment = when if when.tzinfo else when.replace(tzinfo=ZoneInfo(timezone))
+        return cls(scheduled_at=moment, logical_date=moment, timezone=timezone)
+
+    def period(self, dataset: Dataset | None = None) -> Period:
+        grain = (dataset and dataset.grain) or self.grain
+        zone = (dataset and dataset.timezone) or self.timezone
+        moment = datetime.combine(self.day, time(), ZoneInfo(zone)) if self.day else self.logical_date
+        return Period.of(moment or self.scheduled_at, grain, zone)
+
+    def dates(self, period: Period) -> tuple[datetime, datetime, datetime]:
+        """The logical date and the data interval's start and end that templates see."""
+        if self.logical_date:
+            return (self.logical_date, *(self.data_interval or (period.start, period.end)))
+        if period.span.on_clock:
+            return period.start, period.start, period.end
+        # `ds` is a UTC date. The later of the two midnights is on the period's date both there and locally.
+        logical = max(period.start, datetime.combine(period.local.date(), time(), UTC))
+        return logical, period.start, period.end
+
+    def shifted(self, origin: Period, target: Period) -> "Run":
+        """This run, which is in `origin`, as it would have been in `target`."""
+        zone = ZoneInfo(origin.timezone)
+        span = origin.span
+        months = (target.local.year - origin.local.year) * 12 + target.local.month - origin.local.month
+
+        def move(moment: datetime) -> datetime:
+            if span.on_clock:
+                return datetime.fromtimestamp(moment.timestamp(), UTC) + (target.start - origin.start)
+            local = datetime.fromtimestamp(moment.timestamp(), zone)
+            if span.unit in ("mo", "y"):
+                return replace(span, count=1, unit="mo").shift(local, months).astimezone(UTC)
+            return (local + (target.local.date() - origin.local.date())).astimezone(UTC)
+
+        return replace(
+            self,
+            scheduled_at=move(self.scheduled_at),
+            logical_date=self.logical_date and move(self.logical_date),
+            data_interval=self.data_interval and (move(self.data_interval[0]), move(self.data_interval[1])),
+            day=self.day and target.local.date(),
+            timings=None,
+            returned=None,
+        )

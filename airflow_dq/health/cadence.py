@@ -165,7 +165,7 @@ def _from_dates(arrivals: Sequence[Arrival]) -> Frequency:
 
 
 def _allowance(frequency: Frequency, misses: Sequence[float], room: float) -> tuple[float, float] | None:
-    """The spread of arrivals about their slots and the grace that follows, unless they are too scattered to have one."""
+    """The spread of arrivals about their slots and the grace that follows, unless they are too scattered."""
     ordered = sorted(map(abs, misses))
     spread = max(1.4826 * median(ordered), ordered[int(0.8 * (len(ordered) - 1))] / 1.28)
     if spread > room / 5:

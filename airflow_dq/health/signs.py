@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 from urllib.parse import unquote
 
 import msgspec
@@ -41,6 +41,7 @@ class Signs:
     arrivals: Sequence[Arrival] = ()
     columns: dict[str, str] | None = None
     error: str | None = None
+    dag_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,21 @@ class Source(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def zone(self) -> tzinfo: ...
+
     def datasets(self) -> Iterable[tuple[str, str]]:
         """The namespace and name of each."""
 
     def observe(self, known: dict[tuple[str, str], Sequence[Arrival]]) -> Iterator[tuple[tuple[str, str], Signs]]:
         """Looks at a batch of datasets, each given with the arrivals that are already on record."""
+
+
+@runtime_checkable
+class Feed(Source, Protocol):
+    """A source that reads on from a cursor, and so lists only the datasets that have something new."""
+
+    cursor: dict[str, int]
 
 
 @dataclass(frozen=True)

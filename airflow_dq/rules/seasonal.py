@@ -160,7 +160,7 @@ class _Walk:
         self.offsets: dict[Hashable, list[float]] = defaultdict(list)
         self.misses: list[float] = []
         self.errors: list[float] = []
-        self.forgiven: list[float] = []
+        self.forgiven: list[tuple[Hashable, float]] = []
         self.holiday_errors: list[float] = []
         self.edges: dict[str, dict[date, list[float]]] = defaultdict(lambda: defaultdict(list))
         self.run: list[float] = []
@@ -261,7 +261,9 @@ class _Walk:
         if self.by_day and (edge := _month_edge(start.date())):
             self.edges[edge][start.date()].append(error if odd else 0.0)
         if reading.false_alarm:
-            self.forgiven.append(error)
+            # That a Sunday may be empty says nothing of Mondays. That a day may be a third down does.
+            usual = self.scale.back(level + offset + drift)
+            self.forgiven.append((None if abs(reading.value - usual) < 0.4 * abs(usual) else slot, error))
         if not odd:
             if offsets:
                 self.errors.append(abs(error))
@@ -327,8 +329,8 @@ class _Walk:
             # When a month ends on a weekend, some systems close it on the Friday and some on the day.
             if day.day > 1 and (day.weekday() > 4 or (day + _DAY).month == day.month):
                 also.append(-effect)
-        if self.forgiven:
-            reach += [1.15 * error for error in self.forgiven]
+        if forgiven := [1.15 * error for where, error in self.forgiven if where in (None, slot)]:
+            reach += forgiven
             basis.append("alarms marked false")
         expected = self.scale.back(centre)
         lows, highs = [self.scale.back(centre + min(reach))], [self.scale.back(centre + max(reach))]
@@ -340,6 +342,6 @@ class _Walk:
         lows.append(self._edges_of(centre + min(also), width)[0])
         highs.append(self._edges_of(centre + max(also), width)[1])
         low = min(lows)
-        if self.never_empty and low <= 0 and expected >= 30:
+        if self.never_empty and low <= 0 and expected >= 30 and not forgiven:
             low = 1.0
         return Band(expected, low, max(highs), ", ".join(basis))

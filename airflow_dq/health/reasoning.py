@@ -1,0 +1,231 @@
+"""Turns what is known of a dataset into ordinary results, each with its reasoning in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, tzinfo
+from statistics import median
+from typing import Any, NamedTuple
+
+from airflow_dq.health import schema
+from airflow_dq.health.signs import DAY, HOUR, MINUTE, Arrival
+from airflow_dq.health.watch import Said, Watch
+from airflow_dq.model.check import Action, Status
+from airflow_dq.model.identity import Subject, digest
+from airflow_dq.model.period import Period
+from airflow_dq.model.result import Result
+from airflow_dq.model.wording import plural
+from airflow_dq.rules.seasonal import Band, Reading, forecast
+
+_NEXT_STEPS = {
+    "arrival": "Look at the job that writes it, and warn whoever is waiting for it.",
+    "freshness": "Ask its owner whether it is still being written.",
+    "volume": "Compare the partition with its source. If the volume is right, mark this a false alarm.",
+    "schema": "Check the jobs that read these columns, or restore the columns.",
+    "readable": "Check the dataset's permissions and its newest files.",
+    "source": "Restore the source. Its datasets are not judged until it is back.",
+}
+_FEWEST_VOLUMES = 7
+
+
+class Finding(NamedTuple):
+    """A result before it is known to be news. Most are not, and are never made into one."""
+
+    check: str
+    status: Status
+    about: str
+    at: float
+    words: str
+    numbers: dict[str, Any] = {}  # noqa: RUF012
+    action: Action = "alarm"
+
+    @property
+    def alarms(self) -> bool:
+        return self.status in ("failed", "error") and self.action == "alarm"
+
+    def result(self, subject: Subject, grain: str = "day", timezone: str = "UTC", **fields: Any) -> Result:
+        period = Period.of(datetime.fromtimestamp(self.at, UTC), grain, timezone)
+        return Result(
+            **{"name": self.check, **self.numbers, **fields},
+            subject=subject,
+            period=period,
+            series_key=subject.series_key(fields.get("name", self.check), period),
+            status=self.status,
+            action=self.action,
+            taken="alarm" if self.alarms else "ignore",
+            message=f"{subject}: {self.words}",
+            definition={"metric": self.check},
+            detail={"next_step": _NEXT_STEPS[self.check]} if self.alarms else {},
+        )
+
+
+def review(watch: Watch, now: float, **fields: Any) -> list[tuple[Result, bool]]:
+    """What is newly to be said of a dataset, each with whether it starts or ends an alarm. Notes it as said."""
+    news = []
+    for finding in _findings(watch, now):
+        before = watch.said.get(finding.check)
+        if before and (before.status, before.about) == (finding.status, finding.about):
+            continue
+        result = finding.result(watch.subject, grain_of(watch), watch.timezone, **fields)
+        watch.said[finding.check] = Said(finding.status, finding.about, finding.words if finding.alarms else "")
+        if finding.check == "volume":
+            key = finding.about.rpartition(" ")[0]
+            watch.odd = {**watch.odd, key: result.id} if finding.alarms else _without(watch.odd, key)
+        news.append((result, finding.alarms or bool(before and before.problem)))
+    return news
+
+
+def _without(odd: dict[str, str], key: str) -> dict[str, str]:
+    return {other: result for other, result in odd.items() if other != key}
+
+
+def grain_of(watch: Watch) -> str:
+    return "hour" if watch.cadence.frequency in ("hourly", "several a day") else "day"
+
+
+def _findings(watch: Watch, now: float) -> Iterator[Finding]:
+    if watch.error:
+        # A dataset that could never be read is shown, but is nobody's emergency.
+        action: Action = "alarm" if watch.arrivals else "ignore"
+        yield Finding("readable", "error", "", now, f"cannot be read: {watch.error}", action=action)
+        return
+    if "readable" in watch.said:
+        yield Finding("readable", "passed", "", now, "can be read again")
+    if timely := timeliness(watch, now):
+        yield timely
+    for check in watch.problems.keys() & {"arrival", "freshness"} - {timely and timely.check}:
+        yield Finding(check, "passed", "", now, f"{_came(watch)}, and it is now {watch.cadence.describe()}")
+    yield from _volumes(watch, now)
+    if watch.columns and watch.accepted_columns:
+        yield from _columns(watch, watch.accepted_columns, watch.columns, now)
+
+
+def clock(time: float, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(time, zone):%Y-%m-%d %H:%M %Z}"
+
+
+def lasting(seconds: float) -> str:
+    for unit, size in (("day", DAY), ("hour", HOUR)):
+        if seconds >= 2 * size:
+            return plural(round(seconds / size), unit)
+    return plural(round(seconds / MINUTE), "minute")
+
+
+def title(arrival: Arrival) -> str:
+    return "the latest snapshot" if arrival.key.startswith("@") else arrival.key
+
+
+def _came(watch: Watch) -> str:
+    return f"{title(watch.arrivals[-1])} arrived at {clock(watch.arrivals[-1].at, watch.zone)}"
+
+
+def timeliness(watch: Watch, now: float) -> Finding | None:
+    """Lateness where there is a timetable, else staleness: never both, as they would be two alerts for one fault."""
+    cadence, gone = watch.cadence, "" if watch.listed else " Its source no longer lists it."
+    if due := watch.due:
+        newest, overdue = watch.arrivals[-1], max(0, round(now - due.usual))
+        numbers = {"value": overdue, "evaluated": overdue, "max": round(cadence.grace), **_SECONDS}
+        if now <= due.deadline:
+            words = f"{_came(watch)}. The next is due by {clock(due.deadline, watch.zone)}"
+            return Finding("arrival", "passed", newest.key, newest.at, words, numbers)
+        words = (
+            f"new data is {lasting(overdue)} late. It comes {cadence.describe()}, give or take "
+            f"{lasting(cadence.spread)}, so it was due by {clock(due.deadline, watch.zone)}; {_came(watch)}.{gone}"
+        )
+        return Finding("arrival", "failed", newest.key, due.usual, words, numbers)
+    if cadence.patience:
+        newest, age = watch.arrivals[-1], max(0, round(now - watch.arrivals[-1].at))
+        numbers = {"value": age, "evaluated": age, "max": round(cadence.patience), **_SECONDS}
+        if age <= cadence.patience:
+            return Finding("freshness", "passed", newest.key, newest.at, _came(watch), numbers)
+        words = (
+            f"nothing new for {lasting(age)}. It keeps no timetable, but a silence of over "
+            f"{lasting(cadence.patience)} is far beyond its earlier ones; {_came(watch)}.{gone}"
+        )
+        return Finding("freshness", "failed", newest.key, now, words, numbers)
+    return None
+
+
+_SECONDS = {"unit": "seconds", "evaluated_unit": "seconds"}
+
+
+def _volumes(watch: Watch, now: float) -> Iterator[Finding]:
+    waiting, found = [], []
+    for position in range(max(0, len(watch.arrivals) - 24), len(watch.arrivals)) if watch.unjudged else ():
+        key = watch.arrivals[position].key
+        if key in watch.unjudged and (finding := volume(watch, position, now)):
+            if finding.status == "skipped":
+                waiting.append(key)
+            elif finding.alarms or not any(later.key in watch.odd for later in watch.arrivals[position + 1 :]):
+                found.append(finding)
+            else:
+                # It is good now, but the alarm is about a later one.
+                watch.odd = _without(watch.odd, key)
+    watch.unjudged = waiting
+    # When several come at once, a good one must not close the alarm of a bad one in the same breath.
+    yield from sorted(found, key=lambda finding: finding.alarms)
+
+
+def volume(watch: Watch, position: int, now: float) -> Finding | None:
+    """One arrival against those before it: by rows where they are known, else by size. `skipped` means not yet."""
+    arrival, hourly = watch.arrivals[position], grain_of(watch) == "hour"
+    earlier = watch.arrivals[max(0, position - (400 if hourly else 100)) : position]
+    by_rows = arrival.rows is not None and all(other.rows is not None for other in earlier[-_FEWEST_VOLUMES:])
+    value, noun = (arrival.rows, "row") if by_rows else (arrival.size, "byte")
+    if value is None:
+        return None
+    zone = watch.zone
+    readings = [
+        Reading(
+            datetime.fromtimestamp(other.data_time or other.at, zone),
+            amount,
+            other.key in watch.odd,
+            other.key in watch.forgiven,
+        )
+        for other in earlier
+        if (amount := other.rows if by_rows else other.size) is not None
+    ]
+    at, about = arrival.data_time or arrival.at, f"{arrival.key} {value}"
+    has = f"{title(arrival)} has {plural(value, noun)}"
+    if missing := max(0, (24 if watch.cadence.frequency == "hourly" else _FEWEST_VOLUMES) - len(readings)):
+        words = f"{has}; judging that takes {plural(missing, 'more arrival')}"
+        return Finding("volume", "no_baseline", about, at, words, {"value": value})
+    band = _band(readings, datetime.fromtimestamp(at, zone))
+    filling = median(other.changed - other.at for other in earlier[-9:])
+    if value < band.low and now < arrival.at + min(2 * filling, filling + HOUR, 2 * DAY):
+        return Finding("volume", "skipped", about, at, f"{has}, and is probably still being written")
+    score = band.score(value)
+    change = f" ({value / band.expected - 1:+.0%})" if band.expected >= 1 else ""
+    words = f"{has}{change}, where {max(band.low, 0):,.0f} to {band.high:,.0f} was expected, going by {band.basis}"
+    numbers = {"value": value, "baseline": band.expected, "evaluated": score, "min": -1, "max": 1}
+    numbers |= {"band_min": band.low, "band_max": band.high}
+    passes = abs(score) <= 1 or arrival.key in watch.forgiven
+    return Finding("volume", "passed" if passes else "failed", about, at, words, numbers)
+
+
+def _band(readings: list[Reading], start: datetime) -> Band:
+    if len(readings) >= 14 and (start - readings[0].start).days >= 14:
+        # Nobody chose to have this check, so it speaks only of larger changes than the rule does by default.
+        return forecast(readings, start, tolerance=0.25, never_empty=True)
+    # Too early to know its week. Only what is well outside everything seen so far is odd.
+    values = [reading.value for reading in readings if not reading.incident] or [readings[-1].value]
+    weekend = start.weekday() > 4 and not any(reading.start.weekday() == start.weekday() for reading in readings)
+    low = min(min(values), 1) if weekend else 0.65 * min(values)
+    return Band(median(values), low, 1.6 * max(values), "the range of its first arrivals")
+
+
+def _columns(watch: Watch, accepted: dict[str, str], columns: dict[str, str], now: float) -> Iterator[Finding]:
+    changes = schema.compare(accepted, columns)
+    count, about = sum(map(len, changes)), digest(columns)[:12]
+    numbers = {"value": count, "evaluated": count, "max": 0}
+    if not count:
+        yield Finding("schema", "passed", about, now, f"has its usual {plural(len(columns), 'column')}", numbers)
+        return
+    listed = [change for kind in changes for change in kind]
+    words = "; ".join(listed[:10]) + (f"; and {count - 10} more" if count > 10 else "")
+    kind = "breaking" if changes.breaking else "non-breaking"
+    # A new column breaks no reader. A wider type breaks few, but those that it does, silently.
+    action: Action = "alarm" if changes.breaking or changes.widened else "ignore"
+    if action == "ignore" and "schema" in watch.problems:
+        yield Finding("schema", "passed", about, now, "has its earlier columns again", {"value": 0})
+    yield Finding("schema", "failed", about, now, f"{kind} schema change: {words}", numbers, action)

@@ -1,0 +1,114 @@
+"""A rule that learns what is normal for a series, and so needs no range."""
+
+import math
+from collections.abc import Container, Sequence
+from dataclasses import KW_ONLY
+from datetime import date, timedelta
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from airflow_dq.model.definition import Misplaced, OneOrMore
+from airflow_dq.model.numbers import Bound, Number
+from airflow_dq.model.period import Period
+from airflow_dq.model.registry import register
+from airflow_dq.model.rule import Evaluation, History, Reading, Rule
+from airflow_dq.model.wording import plural, show
+from airflow_dq.rules import seasonal
+
+_DAY = 86400
+_MOST_PERIODS = 2000
+
+
+@register
+class Anomaly(Rule):
+    """How far the value is from what the season and trend predict: -1 and 1 are the edges of the expected band."""
+
+    default_range: ClassVar[tuple[Number, Number]] = (-1, 1)
+
+    _: KW_ONLY
+    sensitivity: Annotated[float, Field(gt=0, le=100)] = seasonal.SENSITIVITY
+    """The band's half-width, in deviations of the rule's own past errors."""
+    tolerance: Bound = seasonal.TOLERANCE
+    """A change smaller than this share of the expected value always passes."""
+    settle: Annotated[int, Field(ge=2, le=_MOST_PERIODS)] = seasonal.SETTLE
+    """After this many periods at a new level, that level is normal."""
+    window: Annotated[int, Field(ge=3, le=_MOST_PERIODS)] | None = None
+    min_history: Annotated[int, Field(ge=3, le=_MOST_PERIODS)] | None = None
+    holidays: Annotated[tuple[date | str, ...], OneOrMore] = ()
+    """Dates, and calendars like `US` or `DE-BY`."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.tolerance < 1:
+            raise Misplaced("'tolerance' is a share from 0 up to 1, like 0.15 or 15%", "tolerance")
+        if self.window and self.min_history and self.min_history > self.window:
+            raise Misplaced("'min_history' is above 'window', so there would never be a baseline", "min_history")
+        self._calendar(years=())
+
+    def since(self, period: Period) -> Period:
+        seconds = period.span.seconds
+        # Long enough to have seen the end of the month at least twice, or of a monthly series, the year.
+        usual = min(64 * _DAY // seconds, _MOST_PERIODS) if period.span.on_clock else 130 if seconds == _DAY else 60
+        periods = self.window or max(usual, self.min_history or 0)
+        middle = period.start - timedelta(seconds=min(seconds * (periods - 0.5), 500 * 365 * _DAY))
+        return Period.of(middle, period.grain, period.timezone)
+
+    def missing(self, period: Period, history: History) -> Sequence[Period]:
+        needed = self._needed(period)
+        # A week of hours would be 168 queries in every run until the store has them: `backfill` is for that.
+        if needed > 31 or len(self._known(period, history)) >= needed:
+            return ()
+        return [earlier for back in range(1, needed + 1) if (earlier := period.back(times=back)) not in history]
+
+    def evaluate(self, value: Number, period: Period, history: History) -> Evaluation:
+        known, needed = self._known(period, history), self._needed(period)
+        if len(known) < needed:
+            return Evaluation(None, note=f"needs {plural(needed, 'earlier period')}, {needed - len(known)} missing")
+        band = seasonal.forecast(
+            [
+                seasonal.Reading(r.period.local, float(r.value or 0), r.failed or r.blocked, r.accepted)
+                for r in known
+            ],
+            period.local,
+            sensitivity=self.sensitivity,
+            tolerance=float(self.tolerance),
+            settle=self.settle,
+            holidays=self._calendar(range(known[0].period.local.year - 1, period.local.year + 2)),
+            never_empty=all(reading.value == reading.rows for reading in known),
+        )
+        low, high = (show(float(f"{edge:.4g}")) for edge in (band.low, band.high))
+        note = f"{show(value)} where {low} to {high} was expected, going by {band.basis}"
+        return Evaluation(band.score(float(value)), band.expected, note, (band.low, band.high))
+
+    def _needed(self, period: Period) -> int:
+        """Two weeks of days, or one of hours: until a weekend has been seen, it would look like an anomaly."""
+        usual = min(7 * _DAY // period.span.seconds, 1000) if period.span.on_clock else 14
+        return self.min_history or min(max(usual, 14), self.window or _MOST_PERIODS)
+
+    def _known(self, period: Period, history: History) -> list[Reading]:
+        since = self.since(period)
+        return [
+            reading
+            for earlier, reading in sorted(history.items(), key=lambda item: item[0])
+            if earlier >= since
+            and reading.value is not None
+            and math.isfinite(reading.value)
+            # A period from before the dataset began has no rows either, but was never a reading of 0.
+            and (reading.recorded or not reading.empty)
+        ]
+
+    def _calendar(self, years: Sequence[int]) -> Container[date]:
+        days = set()
+        for entry in self.holidays:
+            try:
+                days.add(date.fromisoformat(str(entry)))
+            except ValueError:
+                from holidays import country_holidays
+
+                country, _, region = str(entry).partition("-")
+                try:
+                    days.update(country_holidays(country, subdiv=region or None, years=years))
+                except NotImplementedError:
+                    message = f"'{entry}' is neither a date nor a holiday calendar like US or DE-BY"
+                    raise Misplaced(message, "holidays") from None
+        return days or ()

@@ -41,7 +41,7 @@ class LazyApp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # In a thread, because this event loop also serves the running tasks' heartbeats.
         app = await asyncio.to_thread(_app)
-        await app(scope, receive, send)
+        await app({**scope, "airflow": scope["app"]}, receive, send)
 
 
 class QualityLink(BaseOperatorLink):
@@ -50,9 +50,10 @@ class QualityLink(BaseOperatorLink):
     name = "Data quality"
 
     def get_link(self, operator: Any, *, ti_key: TaskInstanceKey) -> str:
+        from airflow_dq.store.browse import Instance
         from airflow_dq.ui.host import Host
 
-        return Host().extra_link(ti_key.dag_id, ti_key.run_id, ti_key.task_id, ti_key.map_index)
+        return Host().extra_link(Instance(ti_key.dag_id, ti_key.run_id, ti_key.task_id, ti_key.map_index))
 
 
 class QualityPlugin(AirflowPlugin):

@@ -1,6 +1,7 @@
 """Values as people read them on a page, and as a spreadsheet should."""
 
 import math
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -38,6 +39,34 @@ def duration(seconds: Number | None) -> str:
         if abs(seconds) >= size:
             return f"{seconds / size:,.1f}".removesuffix(".0") + f" {unit}"
     return f"{seconds * 1000:.0f} ms"
+
+
+def gauge(value: Number | None, low: Number | None, high: Number | None) -> tuple[float, float, float] | None:
+    """Where a value and the ends of its range lie along a bar, in percent. An open end is at the bar's."""
+    known = [float(point) for point in (value, low, high) if point is not None and abs(float(point)) < 1e300]
+    if value is None or value != value or not known or (low is None and high is None):
+        return None
+    start, end = min(known), max(known)
+    if low is None or high is None:
+        start, end = min(start, 0), max(end, 0)
+
+    def place(point: Number | None, otherwise: float) -> float:
+        if point is None:
+            return otherwise
+        share = (float(point) - start) / (end - start) if end > start else 0.5
+        return round(min(100, max(0, 10 + 80 * share)), 1)
+
+    return place(value, 50), place(low, 0), place(high, 100)
+
+
+def flow(definition: object) -> str:
+    """A metric, a rule or a dataset on one line."""
+    if isinstance(definition, Mapping):
+        given = ", ".join(f"{key}: {flow(value)}" for key, value in definition.items() if key != "type")
+        return f"{definition['type']}({given})" if "type" in definition else f"{{{given}}}"
+    if isinstance(definition, list | tuple):
+        return f"[{', '.join(map(flow, definition))}]"
+    return str(definition)
 
 
 def utc(moment: datetime) -> datetime:

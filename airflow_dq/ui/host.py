@@ -2,22 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, cast
+from urllib.parse import urlsplit
 
+import httpx
+from airflow.api_fastapi.auth.managers.base_auth_manager import COOKIE_NAME_JWT_TOKEN
+from airflow.api_fastapi.common.dagbag import create_dag_bag
+from anyio import from_thread
+from sqlalchemy.exc import SQLAlchemyError
+from airflow_dq.hooks import settings
+from airflow_dq.hooks.store import get_store
+from airflow_dq.store import browse
+from airflow_dq.store.browse import Instance
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.resource_details import ConnectionDetails, DagDetails
 from airflow.api_fastapi.core_api.security import bearer_scheme, get_user
 from airflow.configuration import conf
-from airflow.models import Connection, DagModel
+from airflow.models import Connection, DagModel, TaskInstance
 from airflow.utils.session import create_session
-from sqlalchemy import select
+from sqlalchemy import select, tuple_
 
 from airflow_dq.model.links import task_link
 
 if TYPE_CHECKING:
     from airflow.api_fastapi.auth.managers.models.base_user import BaseUser
+    from airflow.models.dagbag import DBDagBag
+    from airflow.serialization.definitions.dag import SerializedDAG
     from fastapi import Request
+    from starlette.types import ASGIApp
+
+    from airflow_dq.store.store import Store
 
 # No DAG can have this id, so only a grant on all DAGs covers it.
 _ANY_DAG = "~"
@@ -27,6 +44,10 @@ class Host:
     @cached_property
     def base_url(self) -> str:
         return conf.get("api", "base_url", fallback="") or ""
+
+    @property
+    def store(self) -> Store:
+        return get_store()
 
     @cached_property
     def secret(self) -> str:
@@ -55,5 +76,73 @@ class Host:
             rows = session.execute(select(Connection.conn_id, Connection.conn_type).order_by(Connection.conn_id))
             return {conn_id: conn_type for conn_id, conn_type in rows if conn_id in permitted}
 
-    def extra_link(self, dag_id: str, run_id: str, task_id: str, map_index: int) -> str:
-        return task_link(self.base_url, dag_id, run_id, task_id, map_index)
+    def is_managed(self, dag_id: str) -> bool:
+        return settings.is_managed(dag_id)
+
+    def managed_dags(self) -> list[str]:
+        with create_session(scoped=False) as session:
+            return sorted(filter(self.is_managed, session.scalars(select(DagModel.dag_id).filter_by(is_stale=False))))
+
+    def task_ids(self, dag_id: str) -> list[str]:
+        dag = self._dag(dag_id)
+        return sorted(dag.task_ids) if dag else []
+
+    def task_states(self, instances: Sequence[Instance]) -> dict[Instance, str]:
+        """Without those that Airflow no longer has. A cleared one's state is "none"."""
+        if not instances:
+            return {}
+        key = [getattr(TaskInstance, name) for name in Instance._fields]
+        # The first two conditions are for SQLite, which uses no index for the third.
+        query = select(*key, TaskInstance.state).where(
+            TaskInstance.dag_id.in_({instance.dag_id for instance in instances}),
+            TaskInstance.run_id.in_({instance.run_id for instance in instances}),
+            tuple_(*key).in_(instances),
+        )
+        with create_session(scoped=False) as session:
+            return {Instance(*row[:-1]): row[-1] or "none" for row in session.execute(query)}
+
+    def stopped_by(self, instance: Instance) -> list[str]:
+        """The tasks downstream of a failed one that did not run for that reason."""
+        dag = self._dag(instance.dag_id)
+        if not dag or not dag.has_task(instance.task_id):
+            return []
+        downstream = dag.get_task(instance.task_id).get_flat_relative_ids(upstream=False)
+        query = select(TaskInstance.task_id).filter_by(dag_id=instance.dag_id, run_id=instance.run_id)
+        with create_session(scoped=False) as session:
+            return sorted(downstream & set(session.scalars(query.filter_by(state="upstream_failed"))))
+
+    def client(self, request: Request) -> httpx.Client:
+        """Airflow's REST API as the user who is asking, so that Airflow authorises and logs what they do."""
+        token = request.cookies.get(COOKIE_NAME_JWT_TOKEN)
+        headers = {"Authorization": request.headers.get("authorization", f"Bearer {token}")}
+        root = f"http://airflow{urlsplit(self.base_url).path}"
+        return httpx.Client(base_url=root, headers=headers, transport=_InProcess(request.scope["airflow"]))
+
+    def extra_link(self, instance: Instance) -> str:
+        """Nothing for a task without results. A fault of the store must not cost a task its other links."""
+        with suppress(SQLAlchemyError):
+            if not browse.verdict_ids(self.store, instance, 1):
+                return ""
+        return task_link(self.base_url, *instance)
+
+    @cached_property
+    def _dags(self) -> DBDagBag:
+        return create_dag_bag()
+
+    def _dag(self, dag_id: str) -> SerializedDAG | None:
+        with create_session(scoped=False) as session:
+            return self._dags.get_latest_version_of_dag(dag_id, session=session)
+
+
+class _InProcess(httpx.BaseTransport):
+    """Calls the server that we are part of, which behind a proxy may not be able to reach its own public address."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._transport = httpx.ASGITransport(app, raise_app_exceptions=False)
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        async def call() -> httpx.Response:
+            response = await self._transport.handle_async_request(request)
+            return httpx.Response(response.status_code, content=await response.aread())
+
+        return from_thread.run(call)

@@ -1,6 +1,6 @@
 """Paging without a total, because counting is what makes a long list slow."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
@@ -26,6 +26,9 @@ class Paging:
         """Calls `fetch(limit=, offset=)`, for one row too many, which tells whether there is a next page."""
         rows = list(fetch(limit=self.limit + 1, offset=self.offset))
         return Page(rows[: self.limit], self.limit, self.offset, len(rows) > self.limit)
+
+    def cut(self, rows: Sequence[T]) -> Page[T]:
+        return self.of(lambda limit, offset: rows[offset : offset + limit])
 
 
 PagingDep = Annotated[Paging, Depends()]

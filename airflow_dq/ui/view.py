@@ -6,6 +6,7 @@ import csv
 import io
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from itertools import chain, islice
@@ -18,10 +19,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from airflow_dq.model import links
+from airflow_dq.model.wording import plural, show, show_limit, to_json
 from airflow_dq.ui import formats
 
 if TYPE_CHECKING:
-    from airflow_dq.store import Store
+    from datetime import datetime
+
+    from airflow_dq.store.browse import Instance
+    from airflow_dq.store.store import Store
     from airflow_dq.ui.access import Access
     from airflow_dq.ui.feature import NavEntry, Place, Target
     from airflow_dq.ui.host import Host
@@ -41,6 +46,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(number=formats.number, percent=formats.percent, duration=formats.duration, utc=formats.utc)
+    templates.filters.update(plural=plural, show=show, show_limit=show_limit, gauge=formats.gauge, flow=formats.flow)
     templates.globals.update(plotly_version=version("plotly"))
     return templates
 
@@ -77,9 +83,23 @@ class View:
     def task_url(self, dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> str:
         return links.task_link(urlsplit(self.host.base_url).path, dag_id, run_id, task_id, map_index)
 
+    def instance_url(self, instance: Instance) -> str:
+        """A task instance's page on its own, which unlike `task_url` opens inside our frame."""
+        dag_id, run_id, task_id, map_index = instance
+        return self.url(f"/dags/{dag_id}", run_id=run_id, task_id=task_id, map_index=map_index)
+
+    def place_url(self, instance: Instance | None, check_key: str, period: datetime) -> str:
+        """Where a result is told in full: on its task instance's page, if it has one."""
+        return self.instance_url(instance) if instance else self.url("/check", key=check_key, until=period.isoformat())
+
+    def json(self, value: Any, status_code: int = 200) -> Response:
+        """A dataclass as JSON in which decimals keep every digit."""
+        return Response(to_json(asdict(value)), status_code, media_type="application/json")
+
     def fragment(self, template: str, /, **variables: Any) -> Markup:
         shared: dict[str, Any] = {"view": self, "url": self.url}
         shared["ui"] = _templates().get_template("components.html").make_module(shared)
+        shared["show"] = _templates().get_template("results/parts.html").make_module(shared)
         return Markup(_templates().get_template(template).render({**shared, **variables}))
 
     def render(self, template: str, /, status_code: int = 200, **variables: Any) -> Response:

@@ -35,11 +35,12 @@ class StandIn:
     visitor: str | None = None
     conn_types: dict = field(default_factory=lambda: {"warehouse": "duckdb"})
     dags: dict = field(default_factory=dict)  # the task ids of each managed DAG
+    states: dict = field(default_factory=dict)  # the state of every task in a run, if not "failed"
     stopped: list = field(default_factory=list)
 
     @cached_property
     def store(self):
-        from airflow_dq.store import Store
+        from airflow_dq.store.store import Store
 
         return Store(self.store_url)
 
@@ -67,10 +68,10 @@ class StandIn:
     def task_ids(self, dag_id):
         return self.dags.get(dag_id, [])
 
-    def task_state(self, dag_id, run_id, task_id, map_index):
-        return "failed"
+    def task_states(self, instances):
+        return {instance: self.states.get(instance.run_id, "failed") for instance in instances}
 
-    def stopped_by(self, dag_id, run_id, task_id):
+    def stopped_by(self, instance):
         return self.stopped
 
 

@@ -24,6 +24,13 @@
     window.parent.dispatchEvent(new PopStateEvent("popstate"));
   });
 
+  // A page that waits for a task follows it, unless the reader has opened something on it.
+  setInterval(() => {
+    if (document.querySelector("[data-reload]") && !document.hidden && !document.querySelector("details[open]")) {
+      window.location.replace(document.querySelector("[data-reload]").dataset.reload);
+    }
+  }, 5000);
+
   document.addEventListener("change", (event) => {
     if (event.target.matches(".filters select")) event.target.form.requestSubmit();
   });

@@ -1,0 +1,252 @@
+"""Small tables that say how things stand now, so that no page has to read every result.
+
+They change in the transaction that records a verdict. A writer first locks the standings that it will change, in a
+fixed order, so writers neither deadlock nor count over each other.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from enum import IntEnum
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dq.model.identity import digest
+from airflow_dq.model.result import Result, Verdict
+from airflow_dq.store.tables import KEY, UtcTime, insert, metadata, verdicts
+
+Row = dict[str, Any]
+FAILING = ("failed", "no_data", "error")
+
+
+class Level(IntEnum):
+    FINE = 0
+    TOLERATED = 1
+    """Failing, but ignored or overridden."""
+    ALARM = 2
+    BLOCKED = 3
+
+
+# One row for each dataset and DAG that checks it, and for each timed task (whose dataset is ""). A missing DAG or
+# namespace is "" too, so that the columns compare and group alike on every database.
+standings = sa.Table(
+    "dq_standings",
+    metadata,
+    sa.Column("key", KEY, primary_key=True),
+    sa.Column("namespace", sa.Text, nullable=False),
+    sa.Column("dataset", sa.Text, nullable=False),
+    sa.Column("dag_id", sa.Text, nullable=False),
+    sa.Column("monitored", sa.Boolean, nullable=False),
+    sa.Column("checks", sa.Integer, nullable=False),
+    sa.Column("alarms", sa.Integer, nullable=False),
+    sa.Column("blocks", sa.Integer, nullable=False),
+    sa.Column("period", UtcTime),
+    sa.Column("checked_at", UtcTime),
+    sa.Index("dq_standings_dataset", "dataset", "namespace"),
+    sa.Index("dq_standings_dag", "dag_id"),
+)
+
+# The newest result of each check of a standing.
+latest = sa.Table(
+    "dq_latest",
+    metadata,
+    sa.Column("standing", KEY, primary_key=True),
+    sa.Column("check_key", KEY, primary_key=True),
+    sa.Column("result_id", KEY, nullable=False),
+    sa.Column("level", sa.Integer, nullable=False),
+    sa.Column("cohort", KEY, nullable=False),
+    sa.Column("post", sa.Boolean, nullable=False),
+    sa.Column("period", UtcTime, nullable=False),
+    sa.Column("failing_since", UtcTime),
+    sa.Column("checked_at", UtcTime, nullable=False),
+    sa.Index("dq_latest_level", "level", "checked_at"),
+    sa.Index("dq_latest_result", "result_id"),
+)
+
+# The results that hold a task instance now.
+holds = sa.Table(
+    "dq_holds",
+    metadata,
+    sa.Column("result_id", KEY, primary_key=True),
+    sa.Column("dag_id", sa.Text, nullable=False),
+    sa.Column("run_id", sa.Text, nullable=False),
+    sa.Column("task_id", sa.Text, nullable=False),
+    sa.Column("map_index", sa.Integer, nullable=False),
+    sa.Column("try_number", sa.Integer, nullable=False),
+    sa.Column("checked_at", UtcTime, nullable=False),
+    sa.Index("dq_holds_task", "dag_id", "run_id", "task_id"),
+    sa.Index("dq_holds_time", "checked_at"),
+)
+
+tallies = sa.Table(
+    "dq_tallies",
+    metadata,
+    sa.Column("day", sa.Date, primary_key=True),
+    sa.Column("dag_id", sa.Text, primary_key=True),
+    sa.Column("passed", sa.BigInteger, nullable=False),
+    sa.Column("failed", sa.BigInteger, nullable=False),
+)
+
+_INSTANCE = ("dag_id", "run_id", "task_id", "map_index")
+
+
+def update(connection: sa.Connection, *new: Verdict) -> None:
+    """Takes in verdicts that were just recorded. Call it once per transaction, or the order of locks is lost."""
+    ordered = sorted(new, key=lambda verdict: verdict.ended_at)
+    arrivals: dict[str, list[tuple[Verdict, Result]]] = defaultdict(list)
+    rows: dict[str, Row] = {}
+    for verdict in ordered:
+        for result in verdict.results:
+            row = _standing(verdict, result)
+            rows[row["key"]] = row
+            arrivals[row["key"]].append((verdict, result))
+    for keys in _batches(sorted(rows)):
+        _upsert(connection, standings, [rows[key] for key in keys], ["monitored"])
+        before = _latest(connection, keys)
+        after = {key: _merge(key, before[key], arrivals[key]) for key in keys}
+        changed = [row for key in keys for check, row in after[key].items() if row is not before[key].get(check)]
+        _upsert(connection, latest, changed, [column.name for column in latest.c if not column.primary_key])
+        for key in keys:
+            for checks in _batches(sorted(before[key].keys() - after[key].keys())):
+                connection.execute(latest.delete().where(latest.c.standing == key, latest.c.check_key.in_(checks)))
+        _count(connection, after)
+    _update_holds(connection, ordered)
+    _update_tallies(connection, ordered)
+
+
+def overridden(connection: sa.Connection, result_ids: Collection[str]) -> None:
+    tolerate(connection, result_ids)
+    for ids in _batches(sorted(result_ids)):
+        connection.execute(holds.delete().where(holds.c.result_id.in_(ids)))
+
+
+def tolerate(connection: sa.Connection, result_ids: Collection[str]) -> None:
+    """These results no longer call for anyone."""
+    batches = list(_batches(sorted(result_ids)))
+    owners = (sa.select(latest.c.standing).where(latest.c.result_id.in_(ids)) for ids in batches)
+    keys = sorted({key for query in owners for key in connection.scalars(query)})
+    for key in keys:
+        connection.execute(standings.update().where(standings.c.key == key).values(checks=standings.c.checks))
+    for ids in batches:
+        accepted = latest.update().where(latest.c.result_id.in_(ids), latest.c.level > int(Level.TOLERATED))
+        connection.execute(accepted.values(level=int(Level.TOLERATED)))
+    for batch in _batches(keys):
+        _count(connection, _latest(connection, batch))
+
+
+def level(result: Result, accepted: bool = False) -> Level:
+    if result.taken != "ignore" and not accepted:
+        return Level.BLOCKED if result.taken == "block" else Level.ALARM
+    return Level.TOLERATED if result.status in FAILING or result.taken != "ignore" else Level.FINE
+
+
+def _standing(verdict: Verdict, result: Result) -> Row:
+    subject = result.subject
+    row = {
+        "namespace": subject.namespace or "",
+        "dataset": subject.dataset or "",
+        "dag_id": verdict.task.dag_id if verdict.task else "",
+        "monitored": verdict.origin == "health",
+    }
+    return {**row, "key": digest(row, subject.task_id), "checks": 0, "alarms": 0, "blocks": 0}
+
+
+def _latest(connection: sa.Connection, keys: Sequence[str]) -> dict[str, dict[str, Row]]:
+    found: dict[str, dict[str, Row]] = {key: {} for key in keys}
+    for row in connection.execute(latest.select().where(latest.c.standing.in_(keys))).mappings():
+        found[row["standing"]][row["check_key"]] = dict(row)
+    return found
+
+
+def _merge(standing: str, known: dict[str, Row], arrivals: list[tuple[Verdict, Result]]) -> dict[str, Row]:
+    merged = dict(known)
+    horizons = {}
+    for verdict, result in arrivals:
+        check_key = result.check_key
+        old = merged.get(check_key)
+        rank = (result.period.start, verdict.phase == "post", verdict.ended_at)
+        # A skipped check says nothing new, so it does not end an alarm.
+        if old and (rank < (old["period"], old["post"], old["checked_at"]) or result.status == "skipped"):
+            continue
+        # The checks that one task runs together.
+        cohort = digest(verdict.task and verdict.task.task_id, verdict.phase, result.family_key or result.subject.key)
+        merged[check_key] = {
+            "standing": standing,
+            "check_key": check_key,
+            "result_id": result.id,
+            "level": int(level(result)),
+            "cohort": cohort,
+            "post": rank[1],
+            "period": rank[0],
+            "failing_since": ((old and old["failing_since"]) or rank[0]) if level(result) else None,
+            "checked_at": verdict.ended_at,
+        }
+        if verdict.origin == "task":
+            horizons[cohort] = result.period
+    # A check that its task has left out for two periods was removed, and must not stay an open alarm for ever.
+    cutoffs = {cohort: period.previous().start for cohort, period in horizons.items()}
+    return {key: row for key, row in merged.items() if row["period"] >= cutoffs.get(row["cohort"], row["period"])}
+
+
+def _count(connection: sa.Connection, checks: dict[str, dict[str, Row]]) -> None:
+    counts = [
+        {
+            "which": key,
+            "checks": len(rows),
+            "alarms": sum(row["level"] == Level.ALARM for row in rows.values()),
+            "blocks": sum(row["level"] == Level.BLOCKED for row in rows.values()),
+            "period": max(row["period"] for row in rows.values()),
+            "checked_at": max(row["checked_at"] for row in rows.values()),
+        }
+        for key, rows in checks.items()
+    ]
+    connection.execute(standings.update().where(standings.c.key == sa.bindparam("which")), counts)
+
+
+def _update_holds(connection: sa.Connection, ordered: Sequence[Verdict]) -> None:
+    """A block holds its try of the task, so any verdict of a later try lifts it."""
+    for verdict in ordered:
+        if not (task := verdict.task):
+            continue
+        instance = {name: getattr(task, name) for name in _INSTANCE}
+        same = [holds.c[name] == value for name, value in instance.items()]
+        connection.execute(holds.delete().where(*same, holds.c.try_number < task.try_number))
+        if not verdict.blocked:
+            continue
+        # A verdict that waited out the store's downtime can arrive after its successor.
+        later = sa.select(verdicts.c.id).filter_by(**instance).where(verdicts.c.try_number > task.try_number)
+        if not connection.scalar(later.limit(1)):
+            shared = {**instance, "try_number": task.try_number, "checked_at": verdict.ended_at}
+            connection.execute(holds.insert(), [{**shared, "result_id": result.id} for result in verdict.blocks])
+
+
+def _update_tallies(connection: sa.Connection, ordered: Sequence[Verdict]) -> None:
+    days: dict[tuple[Any, str], Counter[bool]] = defaultdict(Counter)
+    for verdict in ordered:
+        dag_id = verdict.task.dag_id if verdict.task else ""
+        for result in verdict.results:
+            # A running task that is still in time has not passed yet.
+            if result.status in FAILING or (result.status == "passed" and result.final):
+                days[result.period.local.date(), dag_id][result.status == "passed"] += 1
+    if days:
+        statement = insert(connection, tallies)
+        sums = {name: tallies.c[name] + statement.excluded[name] for name in ("passed", "failed")}
+        connection.execute(
+            statement.on_conflict_do_update(index_elements=["day", "dag_id"], set_=sums),
+            [{"day": day, "dag_id": dag, "passed": n[True], "failed": n[False]} for (day, dag), n in sorted(days.items())],
+        )
+
+
+def _upsert(connection: sa.Connection, table: sa.Table, rows: list[Row], columns: Sequence[str]) -> None:
+    if rows:
+        statement = insert(connection, table)
+        values = {name: statement.excluded[name] for name in columns}
+        connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=values), rows)
+
+
+def _batches(keys: Sequence[str]) -> Iterator[list[str]]:
+    """Few enough for any database's limit on parameters."""
+    rest = iter(keys)
+    while batch := list(islice(rest, 1000)):
+        yield batch

@@ -1,0 +1,118 @@
+"""Changes to the checks of managed DAGs. The form and the API both come through here."""
+
+from dataclasses import replace
+
+from fastapi import HTTPException
+
+from airflow_dq.model.errors import did_you_mean
+from airflow_dq.store import browse, managed, summaries
+from airflow_dq.store.browse import Current
+from airflow_dq.store.managed import Conflict, Entry, ManagedCheck
+from airflow_dq.ui.vetting import Draft, Refused, vet
+from airflow_dq.ui.view import View
+
+MOST_RECORDED = 500
+
+
+def require_managed(view: View, dag_id: str) -> None:
+    if not view.host.is_managed(dag_id):
+        raise HTTPException(409, "This DAG is not managed, so it would never run the check. See [dq] managed_dags.")
+
+
+def existing(view: View, dag_id: str, check_id: str) -> ManagedCheck:
+    if found := managed.get(view.store, dag_id, check_id):
+        return found
+    raise HTTPException(404, "This DAG has no such check.")
+
+
+def add(view: View, dag_id: str, task_id: str, draft: Draft) -> ManagedCheck:
+    tasks = view.host.task_ids(dag_id)
+    if task_id not in tasks:
+        raise Refused(f"The DAG has no task '{task_id}'.{did_you_mean(task_id, tasks)}")
+    return managed.add(view.store, dag_id, task_id, _accepted(view, dag_id, task_id, draft), view.access.name)
+
+
+def edit(view: View, dag_id: str, check_id: str, version: int, draft: Draft) -> ManagedCheck:
+    seen = _seen(view, dag_id, check_id, version)
+    return _save(view, seen, _accepted(view, dag_id, seen.task_id, draft), "edited")
+
+
+def switch(view: View, dag_id: str, check_id: str, version: int, *, on: bool) -> ManagedCheck:
+    seen = _seen(view, dag_id, check_id, version)
+    if not seen.entry:
+        raise Conflict("This check is deleted. Undo that first.")
+    entry = replace(seen.entry, enabled=on)
+    if on:
+        entry = _accepted(view, dag_id, seen.task_id, entry)
+    return _save(view, seen, entry, "switched on" if on else "switched off")
+
+
+def delete(view: View, dag_id: str, check_id: str, version: int) -> ManagedCheck:
+    return _save(view, _seen(view, dag_id, check_id, version), None, "deleted")
+
+
+def undo(view: View, dag_id: str, check_id: str, version: int, change: int) -> ManagedCheck:
+    """Puts the check back as it was before a change, with the rights of whoever asks now."""
+    seen = _seen(view, dag_id, check_id, version)
+    found = managed.history(view.store, dag_id, check_id=check_id, version=change) if 0 < change <= version else []
+    if not found:
+        raise HTTPException(404, "This check has no such change.")
+    before = found[0].before
+    return _save(view, seen, before and _accepted(view, dag_id, seen.task_id, before), f"undid change {change}")
+
+
+def from_code(view: View, dag_id: str, task_id: str) -> list[Current]:
+    """The checks that have run in a DAG and were never made here."""
+    ours = {
+        (change.task_id, *_identity(change.after))
+        for change in managed.history(view.store, dag_id, task_id=task_id)
+        if change.after
+    }
+    return [current for key, current in _recorded(view, dag_id, task_id) if key not in ours]
+
+
+def _identity(entry: Entry) -> tuple[str | None, ...]:
+    dataset = entry.dataset or {}
+    return entry.phase, dataset.get("namespace"), dataset.get("name"), entry.name
+
+
+def _recorded(
+    view: View, dag_id: str, task_id: str, name: str | None = None
+) -> list[tuple[tuple[str | None, ...], Current]]:
+    found = []
+    for current in browse.checks(view.store, [dag_id], task_id=task_id or None, name=name, limit=MOST_RECORDED):
+        stored, subject = current.stored, current.stored.result.subject
+        key = (stored.task and stored.task.task_id, stored.phase, subject.namespace, subject.dataset)
+        found.append(((*key, stored.result.name), current))
+    return found
+
+
+def _accepted(view: View, dag_id: str, task_id: str, draft: Draft | Entry) -> Entry:
+    require_managed(view, dag_id)
+    entry = vet(draft, view.access).entry
+    key = (task_id, *_identity(entry))
+    if key in dict(_recorded(view, dag_id, task_id, entry.name)) and not any(
+        change.after and _identity(change.after) == _identity(entry)
+        for change in managed.history(view.store, dag_id, task_id=task_id)
+    ):
+        raise Refused(f"A check in this task's code is already named '{entry.name}'. Give this one another name.")
+    return entry
+
+
+def _seen(view: View, dag_id: str, check_id: str, version: int) -> ManagedCheck:
+    found = existing(view, dag_id, check_id)
+    if found.version != version:
+        last = managed.history(view.store, dag_id, check_id=check_id, limit=1)[0]
+        raise Conflict(f"{last.who} changed this check after you opened it ({last.kind}).")
+    return found
+
+
+def _save(view: View, seen: ManagedCheck, entry: Entry | None, kind: str) -> ManagedCheck:
+    saved = managed.save(view.store, seen, entry, view.access.name, kind)
+    if seen.entry and not (entry and entry.enabled and _identity(entry) == _identity(seen.entry)):
+        # It will not run again, so nothing else would end its alarm.
+        recorded = _recorded(view, seen.dag_id, seen.task_id, seen.entry.name)
+        ids = [current.stored.result.id for key, current in recorded if key[1:] == _identity(seen.entry)]
+        with view.store.begin() as connection:
+            summaries.tolerate(connection, ids)
+    return saved

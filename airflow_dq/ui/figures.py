@@ -1,0 +1,126 @@
+"""Charts, as the plain data that Plotly draws. static/charts.js adds the theme."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from airflow_dq.model.numbers import Number
+from airflow_dq.model.result import Result
+from airflow_dq.store.browse import Day, Instance
+from airflow_dq.store.rows import Stored
+from airflow_dq.store.summaries import Level, level
+from airflow_dq.ui.view import View
+
+Figure = dict[str, Any]
+_MARKS = {
+    Level.BLOCKED: ("Blocked", "var(--failed)", "x"),
+    Level.ALARM: ("Alarm", "var(--alarm)", "diamond"),
+    Level.TOLERATED: ("Failed, but let through", "var(--info)", "circle-open"),
+}
+_AXES: dict[str, Figure] = {
+    "rate": {"tickformat": "~%"},
+    "change": {"tickformat": "+~%"},
+    "seconds": {"ticksuffix": " s"},
+}
+
+
+def pass_rates(days: Sequence[Day]) -> Figure:
+    bars = [
+        {
+            "type": "bar",
+            "name": name,
+            "x": [day.day.isoformat() for day in days],
+            "y": [getattr(day, name.lower()) for day in days],
+            "hovertext": [f"{day.day}: {day.passed:,} passed, {day.failed:,} failed" for day in days],
+            "hoverinfo": "text",
+            "marker": {"color": f"var(--{name.lower()})", "opacity": 0.85},
+        }
+        for name in ("Passed", "Failed")
+    ]
+    # Days as categories: one old backfill must not squeeze the rest into a corner.
+    xaxis = {"type": "category", "categoryorder": "category ascending", "nticks": 6, "tickangle": 0}
+    layout = {"barmode": "stack", "barnorm": "percent", "showlegend": False, "bargap": 0.25}
+    return {"data": bars, "layout": {**layout, "xaxis": xaxis, "yaxis": {"ticksuffix": "%", "range": [0, 100]}}}
+
+
+def measurements(view: View, history: Sequence[Stored]) -> Figure:
+    return _recorded(view, history, evaluated=False)
+
+
+def evaluations(view: View, history: Sequence[Stored]) -> Figure | None:
+    """Only where a rule makes the evaluated value something else than the measurement."""
+    if all(stored.result.evaluated in (None, stored.result.value) for stored in history):
+        return None
+    return _recorded(view, history, evaluated=True)
+
+
+def trial(results: Sequence[Result]) -> Figure:
+    return series(results, [level(result) for result in results])
+
+
+def _recorded(view: View, history: Sequence[Stored], *, evaluated: bool) -> Figure:
+    levels = [level(stored.result, bool(stored.override)) for stored in history]
+    links = [view.place_url(s.task and Instance.of(s), s.result.check_key, s.result.period.start) for s in history]
+    return series([stored.result for stored in history], levels, links, evaluated=evaluated)
+
+
+def series(
+    results: Sequence[Result], levels: Sequence[Level], links: Sequence[str] = (), *, evaluated: bool = False
+) -> Figure:
+    """Values by period, over the band that was allowed then, with each failure marked."""
+    x = [result.period.local.replace(tzinfo=None).isoformat() for result in results]
+    y = [_plain(result.evaluated if evaluated else result.value) for result in results]
+    lows = [_plain(result.min if evaluated else result.band_min) for result in results]
+    highs = [_plain(result.max if evaluated else result.band_max) for result in results]
+    baselines = [None if evaluated else _plain(result.baseline) for result in results]
+    drawn = [value for value in (*y, *lows, *highs, *baselines) if value is not None] or [0.0]
+    margin = (max(drawn) - min(drawn)) * 0.08 or abs(drawn[0]) * 0.1 or 1
+    bottom, top = min(drawn) - margin, max(drawn) + margin
+
+    def points(chosen: Sequence[int], heights: Sequence[float | None]) -> Figure:
+        return {
+            "x": [x[i] for i in chosen],
+            "y": [heights[i] for i in chosen],
+            "hovertext": [results[i].message for i in chosen],
+            "hoverinfo": "text",
+            "links": [links[i] for i in chosen] if links else [],
+        }
+
+    data = _band(x, lows, highs, bottom, top)
+    if any(value is not None for value in baselines):
+        dashed = {"color": "var(--muted)", "dash": "dot", "width": 1.5}
+        data.append({"name": "Baseline", "x": x, "y": baselines, "mode": "lines", "line": dashed, "hoverinfo": "skip"})
+    line = {"mode": "lines+markers", "line": {"color": "var(--brand)", "width": 2}, "marker": {"size": 5}}
+    data.append({"name": "Evaluated" if evaluated else "Measured", **points(range(len(x)), y), **line})
+    # A failure that has no value still needs a place.
+    heights = [bottom + margin / 2 if value is None else value for value in y]
+    for wanted, (name, colour, symbol) in _MARKS.items():
+        if chosen := [i for i, found in enumerate(levels) if found == wanted]:
+            marker = {"color": colour, "symbol": symbol, "size": 11}
+            data.append({"name": name, **points(chosen, heights), "mode": "markers", "marker": marker})
+    unit = results[-1].evaluated_unit if evaluated else results[-1].unit
+    yaxis = {"range": [bottom, top], **_AXES.get(unit, {})}
+    return {"data": data, "layout": {"yaxis": yaxis, "showlegend": True, "legend": {"traceorder": "normal"}}}
+
+
+def _band(x: list[str], lows: list[float | None], highs: list[float | None], bottom: float, top: float) -> list[Figure]:
+    """An open side runs to the edge of the chart. A period that had no band has none drawn."""
+    edges = [
+        (bottom, bottom) if low is None and high is None else (_or(low, bottom), _or(high, top))
+        for low, high in zip(lows, highs, strict=True)
+    ]
+    if all(low == high == bottom for low, high in edges):
+        return []
+    shared = {"x": x, "mode": "lines", "line": {"width": 0, "shape": "hvh"}, "hoverinfo": "skip"}
+    return [
+        {**shared, "y": [low for low, _ in edges], "showlegend": False},
+        {**shared, "y": [high for _, high in edges], "name": "Allowed", "fill": "tonexty", "fillcolor": "var(--band)"},
+    ]
+
+
+def _or(value: float | None, otherwise: float) -> float:
+    return otherwise if value is None else value
+
+
+def _plain(value: Number | None) -> float | None:
+    return float(value) if value is not None and abs(value) < 1e300 and math.isfinite(value) else None

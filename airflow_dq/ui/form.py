@@ -1,0 +1,178 @@
+"""The form for a check, made from the model, so that a new metric or rule appears in it by itself.
+
+An input is named by its place in the document, like `dataset.table`. Those of a metric or rule also carry its type,
+like `check.metric.null_rate.column`, because all are on the page and only the chosen one counts.
+"""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, cast
+
+from airflow_dq.model.alert import Alert
+from airflow_dq.model.check import Check
+from airflow_dq.model.dataset import Dataset
+from airflow_dq.model.metric import METRICS, TimingMetric
+from airflow_dq.model.numbers import simplest
+from airflow_dq.model.period import Phase
+from airflow_dq.model.rule import RULES
+from airflow_dq.model.wording import to_json
+from airflow_dq.store.managed import Entry
+from airflow_dq.ui.vetting import CODE_ONLY, Draft, Refused, offered, properties
+
+_REGISTRIES = {"metric": METRICS, "rule": RULES}
+_LITERAL = re.compile(r'-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][+-]?\d{1,2})?|true|false|"(?:[^"\\]|\\.)*"', re.ASCII)
+_ITEM = re.compile(r'\s*("(?:[^"\\]|\\.)*"(?=\s*(?:,|$))|[^,]+)')
+_WORDS = {
+    "conn_id": ("Connection", ""),
+    "check.alert.conn_id": ("Channel", "An Apprise connection. Empty: the default one."),
+    "check.alert.to": ("Recipients", "Addresses or numbers, with commas between."),
+    "check.alert.tags": ("Tags", "Only the channel's services with these tags."),
+    "check.min": ("Lowest allowed", "Like 100, 5% or 30m."),
+    "check.max": ("Highest allowed", "Both ends are allowed values."),
+    "check.action": ("On failure", "Ignore records, alarm also alerts, block also fails the task."),
+    "check.name": ("Name", "Empty: named after its metric."),
+    "check.by": ("Split by", "Columns. Each segment is judged on its own."),
+    "dataset.name": ("Dataset name", "The same name everywhere means the same history."),
+    "dataset.query": ("Query, in place of a table", "One SELECT, in Spark SQL."),
+    "query": ("Spark SQL", "One SELECT that gives one number. {{ dataset }} is the partition being checked."),
+    "partition": ("Partition", "One a line, like dt = {{ ds }}"),
+    "where": ("Only rows where", "A Spark SQL condition."),
+    "condition": ("Condition", "In Spark SQL. It must be true of every row."),
+    "period": ("Period", "Like 1h, 7d or 1mo. Empty: the previous one."),
+    "grain": ("Grain", "Like hour or day. Empty: the DAG's schedule."),
+    "timeout": ("Timeout", "For one query, like 10m."),
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    label: str
+    hint: str
+    kind: str
+    """text, sql, value (text, or a number if it reads as one), list, pairs or choice."""
+    required: bool
+    options: tuple[str, ...]
+    placeholder: str
+
+
+def inputs(cls: Any, prefix: str, within: str = "") -> Iterator[Input]:
+    for field in sorted(dataclasses.fields(cls), key=lambda field: field.kw_only is True):
+        key, name = field.name, f"{prefix}.{field.name}"
+        if key in CODE_ONLY or (cls is Check and key in _REGISTRIES):
+            continue
+        schema = properties(cls)[key]
+        if "$ref" in schema:
+            nested = Alert if key == "alert" else Dataset
+            yield from inputs(nested, name, "" if key == "alert" else f"{key.capitalize()}: ")
+            continue
+        label, hint = _WORDS.get(name) or _WORDS.get(key) or (key.replace("_", " ").capitalize(), "")
+        kind = _kind(key, schema)
+        yield Input(
+            name=name,
+            label=within + label,
+            hint=hint or ("With commas between." if kind == "list" else ""),
+            kind=kind,
+            required=field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING,
+            options=tuple(map(_show, schema.get("enum", (True, False)))) if kind == "choice" else (),
+            placeholder=_show(field.default) if isinstance(field.default, str | int | float) else "",
+        )
+
+
+def _kind(key: str, schema: Mapping[str, Any]) -> str:
+    if "enum" in schema or schema.get("type") == "boolean":
+        return "choice"
+    if key in ("query", "condition"):
+        return "sql"
+    return {"string": "text", "array": "list", "object": "pairs"}.get(str(schema.get("type")), "value")
+
+
+def variants(part: str) -> dict[str, list[Input]]:
+    """The inputs of each metric, or of each rule."""
+    return {name: list(inputs(cls, f"check.{part}.{name}")) for name, cls in offered(_REGISTRIES[part]).items()}
+
+
+def timing_metrics() -> list[str]:
+    return [name for name, cls in offered(METRICS).items() if issubclass(cls, TimingMetric)]
+
+
+def read(form: Mapping[str, str]) -> Draft:
+    data: dict[str, Any] = {"check": {}}
+    wanted = list(inputs(Check, "check"))
+    timing = form.get("check.metric") in timing_metrics()
+    if not timing:
+        wanted += inputs(Dataset, "dataset")
+    for part in _REGISTRIES:
+        chosen = form.get(f"check.{part}", "")
+        data["check"][part] = {chosen: {}}
+        wanted += variants(part).get(chosen, ())
+    for item in wanted:
+        if text := form.get(item.name, "").strip().replace("\r\n", "\n"):
+            *parents, key = item.name.split(".")
+            place = data
+            for parent in parents:
+                place = place.setdefault(parent, {})
+            place[key] = _parse(item, text)
+    for part in _REGISTRIES:
+        ((chosen, given),) = data["check"][part].items()
+        data["check"][part] = {"type": chosen, **given}
+    phase = "mid" if timing else form.get("phase")
+    if phase not in ("pre", "mid", "post"):
+        raise Refused("Choose a phase: pre, mid or post.")
+    return Draft(cast(Phase, phase), data["check"], data.get("dataset"), "enabled" in form)
+
+
+def write(entry: Entry) -> dict[str, str]:
+    """The form's values, from which `read` gives the entry back."""
+    form = {"phase": entry.phase, **({"enabled": "true"} if entry.enabled else {})}
+    data: dict[str, Any] = {"check": dict(entry.check), "dataset": entry.dataset}
+    wanted = [*inputs(Check, "check"), *inputs(Dataset, "dataset")]
+    for part in _REGISTRIES:
+        given = entry.check.get(part, "passthrough")
+        chosen = form[f"check.{part}"] = given if isinstance(given, str) else given["type"]
+        data["check"][part] = {chosen: {} if isinstance(given, str) else given}
+        wanted += variants(part).get(chosen, ())
+    for item in wanted:
+        value: Any = data
+        for key in item.name.split("."):
+            value = (value or {}).get(key)
+        if value is not None:
+            form[item.name] = _format(item, value)
+    return form
+
+
+def _parse(item: Input, text: str) -> Any:
+    if item.kind == "list":
+        return [_value(found.strip()) for found in _ITEM.findall(text) if found.strip()]
+    if item.kind == "pairs":
+        pairs = [line.partition("=") for line in text.split("\n") if line.strip()]
+        if not all(equals for _, equals, _ in pairs):
+            raise Refused(f"{item.label}: write each line as column = value.")
+        return {key.strip(): _value(value.strip()) for key, _, value in pairs}
+    return text if item.kind in ("text", "sql") else _value(text)
+
+
+def _format(item: Input, value: Any) -> str:
+    if item.kind == "list":
+        return ", ".join(_show(one, ",") for one in value)
+    if item.kind == "pairs":
+        return "\n".join(f"{key} = {_show(one)}" for key, one in value.items())
+    return str(value) if item.kind in ("text", "sql") else _show(value)
+
+
+def _value(text: str) -> Any:
+    """JSON's reading, so that `NO` and `007` stay text, as they would not in YAML."""
+    try:
+        value = json.loads(text, parse_float=Decimal) if _LITERAL.fullmatch(text) else text
+    except ValueError:
+        return text
+    return simplest(value) if isinstance(value, Decimal) else value
+
+
+def _show(value: Any, separator: str = "\n") -> str:
+    plain = isinstance(value, str) and value and value.isprintable() and value == value.strip()
+    return value if plain and not _LITERAL.fullmatch(value) and not {separator, '"'} & set(value) else to_json(value)

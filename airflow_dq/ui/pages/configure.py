@@ -1,0 +1,134 @@
+"""The pages on which people add, change and undo the checks of managed DAGs."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Form, HTTPException, Request, Response
+
+from airflow_dq.model.check import Check
+from airflow_dq.model.dataset import Dataset
+from airflow_dq.store import managed
+from airflow_dq.store.managed import Conflict
+from airflow_dq.ui import editing, figures, form
+from airflow_dq.ui.feature import Feature
+from airflow_dq.ui.paging import PagingDep
+from airflow_dq.ui.preview import preview
+from airflow_dq.ui.vetting import Refused, vet
+from airflow_dq.ui.view import View, ViewDep
+
+feature = Feature()
+feature.nav("Configure", "/configure", order=90)
+
+_NEW = {"phase": "post", "enabled": "true", "check.metric": "row_count", "check.rule": "passthrough"}
+
+
+async def _posted(request: Request) -> dict[str, str]:
+    return {name: value for name, value in (await request.form()).items() if isinstance(value, str)}
+
+
+@feature.pages.get("/configure")
+def choose_dag(view: ViewDep, paging: PagingDep, q: str = "") -> Response:
+    dags = [dag for dag in view.host.managed_dags() if view.access.can_read(dag)]
+    page = paging.cut([dag for dag in dags if q.casefold() in dag.casefold()])
+    counts = Counter(check.dag_id for check in managed.find(view.store, dags=page.items))
+    return view.render("configure/dags.html", dags=page, any_managed=bool(dags), counts=counts)
+
+
+@feature.pages.get("/configure/{dag_id}")
+def checks_of_dag(view: ViewDep, paging: PagingDep, dag_id: str, task_id: str = "") -> Response:
+    return view.render(
+        "configure/dag.html",
+        dag_id=dag_id,
+        task_id=task_id,
+        tasks=view.host.task_ids(dag_id),
+        managed=view.host.is_managed(dag_id),
+        checks=managed.find(view.store, dag_id=dag_id, task_id=task_id),
+        coded=editing.from_code(view, dag_id, task_id),
+        changes=paging.of(partial(managed.history, view.store, dag_id, task_id=task_id)),
+    )
+
+
+@feature.pages.get("/configure/{dag_id}/check")
+def open_form(view: ViewDep, dag_id: str, task_id: str = "", id: str = "", like: str = "") -> Response:
+    """`id` is a check to edit; `like` is one to start a new check from."""
+    view.access.require_edit(dag_id)
+    editing.require_managed(view, dag_id)
+    if not (id or like):
+        return _form(view, dag_id, {**_NEW, "task_id": task_id})
+    found = editing.existing(view, dag_id, id or like)
+    if not found.entry:
+        raise HTTPException(404, "This check was deleted. That can be undone in the DAG's list of changes.")
+    values = {**form.write(found.entry), "task_id": found.task_id, "id": id, "version": str(found.version)}
+    return _form(view, dag_id, values)
+
+
+@feature.pages.post("/configure/{dag_id}/check")
+def submit_form(
+    view: ViewDep,
+    dag_id: str,
+    values: Annotated[dict[str, str], Depends(_posted)],
+    version: Annotated[int, Form()] = 0,
+) -> Response:
+    task_id, check_id = values.get("task_id", ""), values.get("id", "")
+    try:
+        draft = form.read(values)
+        if "preview" in values:
+            tried = preview(view, dag_id, task_id, vet(draft, view.access))
+            return _form(view, dag_id, values, tried=tried, figure=tried.results and figures.trial(tried.results))
+        if check_id:
+            editing.edit(view, dag_id, check_id, version, draft)
+        else:
+            editing.add(view, dag_id, task_id, draft)
+    except Refused as error:
+        return _form(view, dag_id, values, 422, refusal=str(error))
+    except HTTPException as error:
+        return _form(view, dag_id, values, error.status_code, refusal=error.detail)
+    except Conflict as error:
+        theirs = editing.existing(view, dag_id, check_id) if check_id else None
+        if not theirs or theirs.version == version:
+            return _form(view, dag_id, values, 409, refusal=str(error))
+        # Their version is shown beside ours, so saving once more is a decision and not an accident.
+        return _form(view, dag_id, {**values, "version": str(theirs.version)}, 409, refusal=str(error), theirs=theirs)
+    return view.redirect(f"/configure/{dag_id}", "Saved. It takes effect at the task's next run.", task_id=task_id)
+
+
+@feature.pages.post("/configure/{dag_id}/change")
+def change(
+    view: ViewDep,
+    dag_id: str,
+    id: Annotated[str, Form()],
+    version: Annotated[int, Form()],
+    do: Annotated[Literal["on", "off", "delete", "undo"], Form()],
+    change: Annotated[int, Form()] = 0,
+    task_id: Annotated[str, Form()] = "",
+) -> Response:
+    try:
+        if do == "undo":
+            editing.undo(view, dag_id, id, version, change)
+        elif do == "delete":
+            editing.delete(view, dag_id, id, version)
+        else:
+            editing.switch(view, dag_id, id, version, on=do == "on")
+    except (Conflict, Refused) as error:
+        return view.redirect(f"/configure/{dag_id}", f"Nothing was changed. {error}", task_id=task_id)
+    done = {"on": "Switched on", "off": "Switched off", "delete": "Deleted", "undo": "Undone"}[do]
+    return view.redirect(f"/configure/{dag_id}", f"{done}. It takes effect at the task's next run.", task_id=task_id)
+
+
+def _form(view: View, dag_id: str, values: Mapping[str, str], status: int = 200, **extra: Any) -> Response:
+    connections = view.access.connections()
+    return view.render(
+        "configure/form.html",
+        status,
+        dag_id=dag_id,
+        tasks=view.host.task_ids(dag_id),
+        values=values,
+        inputs={item.name: item for item in (*form.inputs(Check, "check"), *form.inputs(Dataset, "dataset"))},
+        variants={part: form.variants(part) for part in ("metric", "rule")},
+        timing=form.timing_metrics(),
+        channels=[name for name, kind in connections.items() if kind == "apprise"],
+        sources=[name for name, kind in connections.items() if kind != "apprise"],
+        **{"refusal": "", "theirs": None, "tried": None, "figure": None, **extra},
+    )

@@ -1,0 +1,61 @@
+"""The first page: what is blocked now, what is alarming, and how each dataset stands."""
+
+from functools import partial
+
+from fastapi import Response
+
+from airflow_dq.store import browse
+from airflow_dq.ui import figures
+from airflow_dq.ui.feature import Feature, Target
+from airflow_dq.ui.instances import MOST_BLOCKS, blocked_now, first_blocks
+from airflow_dq.ui.paging import Page, PagingDep
+from airflow_dq.ui.view import ViewDep
+
+feature = Feature()
+feature.nav("Overview", "/", order=0)
+
+
+@feature.pages.get("/")
+def overview(view: ViewDep, paging: PagingDep, q: str = "", state: browse.StateFilter = "") -> Response:
+    dags, held = view.access.dags, blocked_now(view)
+    rates = browse.pass_rates(view.store, dags)
+    passed, judged = sum(day.passed for day in rates), sum(day.passed + day.failed for day in rates)
+    return view.render(
+        "results/overview.html",
+        blocked=len(held),
+        blocks=held[:5],
+        causes=first_blocks(view.store, held[:5]),
+        most_blocks=MOST_BLOCKS,
+        alarms=browse.alarms(view.store, dags, limit=5),
+        totals=browse.totals(view.store, dags),
+        rates=rates,
+        rate=passed / judged if judged else None,
+        figure=figures.pass_rates(rates),
+        datasets=paging.of(partial(browse.datasets, view.store, dags, search=q, state=state)),
+        cards=view.sections("overview", Target()),
+    )
+
+
+@feature.pages.get("/blocks")
+def blocks(view: ViewDep, paging: PagingDep, dag_id: str = "") -> Response:
+    page = paging.cut(blocked_now(view, dag_id))
+    return view.render("results/blocks.html", blocks=page, causes=first_blocks(view.store, page.items))
+
+
+@feature.pages.get("/alarms")
+def alarms(view: ViewDep, paging: PagingDep) -> Response:
+    return view.render("results/alarms.html", alarms=paging.of(partial(browse.alarms, view.store, view.access.dags)))
+
+
+@feature.api.get("/datasets", tags=["Results"])
+def list_datasets(
+    view: ViewDep, paging: PagingDep, q: str = "", state: browse.StateFilter = ""
+) -> Page[browse.DatasetState]:
+    """Datasets by the newest result of each check, the worst first. `q` searches their names."""
+    return paging.of(partial(browse.datasets, view.store, view.access.dags, search=q, state=state))
+
+
+@feature.api.get("/pass-rates", tags=["Results"])
+def list_pass_rates(view: ViewDep, paging: PagingDep, dag_id: str = "") -> Page[browse.Day]:
+    """Evaluations that passed and failed, by the day of their period, newest first."""
+    return paging.of(partial(browse.pass_rates, view.store, [dag_id] if dag_id else view.access.dags))

@@ -1,0 +1,162 @@
+"""Results for programs: as JSON, and as CSV."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, HTTPException, Response
+
+from airflow_dq.model.check import Action, Status
+from airflow_dq.model.period import Phase
+from airflow_dq.model.result import Step
+from airflow_dq.store import browse
+from airflow_dq.store.rows import Stored
+from airflow_dq.ui import formats
+from airflow_dq.ui.feature import Feature
+from airflow_dq.ui.instances import blocked_now
+from airflow_dq.ui.paging import Page, PagingDep
+from airflow_dq.ui.view import ViewDep
+
+feature = Feature()
+
+# As OpenAPI sees it. A number is written with all its digits.
+Number = float | Literal["inf", "-inf", "nan"] | None
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    namespace: str | None
+    dataset: str | None
+    segment: dict[str, str | None]
+    name: str
+    period: datetime
+    status: Status
+    action: Action
+    taken: Action
+    value: Number
+    baseline: Number
+    evaluated: Number
+    min: Number
+    max: Number
+    band_min: Number
+    band_max: Number
+    rows: int | None
+    message: str
+    phase: Phase
+    dag_id: str | None
+    run_id: str | None
+    task_id: str | None
+    map_index: int | None
+    try_number: int | None
+    recorded_at: datetime
+    overridden_by: str | None
+    override_reason: str | None
+    id: str
+    check_key: str
+    attempt_id: str
+
+
+@dataclass(frozen=True)
+class Attempt:
+    id: str
+    phase: Phase
+    steps: list[Step]
+    sql: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Filters:
+    dataset: str | None = None
+    namespace: str | None = None
+    name: str | None = None
+    check_key: str | None = None
+    dag_id: str | None = None
+    run_id: str | None = None
+    task_id: str | None = None
+    status: Status | None = None
+    phase: Phase | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def given(self) -> dict[str, Any]:
+        return {k: formats.utc(v) if isinstance(v, datetime) else v for k, v in asdict(self).items() if v}
+
+
+FiltersDep = Annotated[Filters, Depends()]
+_COLUMNS = [field.name for field in fields(CheckResult)]
+
+
+def _flat(stored: Stored) -> dict[str, Any]:
+    result = stored.result
+    known = {
+        **vars(result),
+        **(vars(stored.task) if stored.task else {}),
+        "namespace": result.subject.namespace,
+        "dataset": result.subject.dataset,
+        "segment": dict(result.subject.segment),
+        "period": result.period.start,
+        "phase": stored.phase,
+        "recorded_at": stored.recorded_at,
+        "overridden_by": stored.override and stored.override.who,
+        "override_reason": stored.override and stored.override.reason,
+        "check_key": result.check_key,
+        "attempt_id": stored.verdict_id,
+    }
+    return {name: known.get(name) for name in _COLUMNS}
+
+
+def _json(view: ViewDep, page: Page[Any], results: list[Stored]) -> Response:
+    return view.json(replace(page, items=[_flat(stored) for stored in results]))
+
+
+@feature.api.get("/results", tags=["Results"], response_model=Page[CheckResult])
+def list_results(view: ViewDep, paging: PagingDep, filters: FiltersDep) -> Response:
+    """Every attempt, newest period first. `since` and `until` are periods, and both are included."""
+    page = paging.of(partial(browse.results, view.store, view.access.dags, **filters.given()))
+    return _json(view, page, page.items)
+
+
+@feature.api.get("/results.csv", tags=["Results"], response_class=Response)
+def export_results(view: ViewDep, filters: FiltersDep) -> Response:
+    """The same results, all of them, as CSV."""
+
+    def rows(found: Iterator[Stored]) -> Iterator[list[Any]]:
+        for flat in map(_flat, found):
+            flat["segment"] = ", ".join(f"{key}={value}" for key, value in flat["segment"].items())
+            yield list(flat.values())
+
+    found = browse.all_results(view.store, view.access.dags, **filters.given())
+    return view.csv(f"{filters.dataset or filters.dag_id or 'results'}.csv", _COLUMNS, rows(found))
+
+
+@feature.api.get("/checks", tags=["Results"], response_model=Page[CheckResult])
+def list_checks(view: ViewDep, paging: PagingDep, dataset: str, namespace: str = "", q: str = "") -> Response:
+    """The newest result of each check of a dataset, the worst first."""
+    find = partial(browse.checks, view.store, view.access.dags, namespace=namespace, dataset=dataset, search=q)
+    page = paging.of(find)
+    return _json(view, page, [check.stored for check in page.items])
+
+
+@feature.api.get("/alarms", tags=["Results"], response_model=Page[CheckResult])
+def list_alarms(view: ViewDep, paging: PagingDep) -> Response:
+    """The checks whose newest result raised an alarm."""
+    page = paging.of(partial(browse.alarms, view.store, view.access.dags))
+    return _json(view, page, [check.stored for check in page.items])
+
+
+@feature.api.get("/blocks", tags=["Blocks"], response_model=Page[CheckResult])
+def list_blocks(view: ViewDep, paging: PagingDep, dag_id: str = "") -> Response:
+    """The results that hold a task now."""
+    page = paging.cut([key for held in blocked_now(view, dag_id) for key in held.result_ids])
+    return _json(view, page, list(browse.by_id(view.store, page.items).values()))
+
+
+@feature.api.get("/attempts/{attempt_id}", tags=["Results"])
+def get_attempt(view: ViewDep, attempt_id: str) -> Attempt:
+    """The steps taken in one attempt at a phase, and the SQL behind each of its results, by the result's id."""
+    verdict = view.store.verdict(attempt_id)
+    if not verdict or not view.access.can_read(verdict.task.dag_id if verdict.task else None):
+        raise HTTPException(404, "There is no such attempt in a DAG that you may read.")
+    return Attempt(verdict.id, verdict.phase, list(verdict.steps), {r.id: list(r.sql) for r in verdict.results})

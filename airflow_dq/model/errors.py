@@ -20,6 +20,10 @@ class Cancelled(MeasurementError):
     """A query was cancelled or ran out of time. Asking again would only cost as much again."""
 
 
+class StoreError(Exception):
+    """The store cannot be reached, or must not be used."""
+
+
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence to append that names the nearest known word, or nothing."""
     by_folded = {name.casefold(): name for name in known}

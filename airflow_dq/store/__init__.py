@@ -1,0 +1,1 @@
+"""Results, history, alerts and configuration, in SQLite or PostgreSQL."""

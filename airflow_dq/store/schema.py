@@ -1,0 +1,75 @@
+"""Brings a store's tables to this release's version, safely when many tasks start together."""
+
+import pkgutil
+import threading
+import time
+from importlib import import_module
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from airflow_dq.model.errors import StoreError
+from airflow_dq.store.tables import metadata
+
+VERSION_TABLE = "dq_version"
+MIGRATIONS = Path(__file__).parent / "migrations"
+_ADVISORY_LOCK = 0x64715F7374
+_PATIENCE = 120
+# Alembic keeps the running migration in a global.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def known_versions() -> list[str]:
+    return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+def is_current(connection: sa.Connection) -> bool:
+    """Asked by every task, so it does not load Alembic."""
+    if not sa.inspect(connection).has_table(VERSION_TABLE):
+        return False
+    found, known = set(connection.scalars(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))), known_versions()
+    if newer := found.difference(known):
+        raise StoreError(
+            f"the store was written by a newer release of airflow-provider-dq (its version is {max(newer)}, and this"
+            f" release knows up to {known[-1]}), so it was left untouched. Upgrade the package"
+        )
+    return found == set(known[1:] or known)
+
+
+def upgrade(engine: sa.Engine) -> None:
+    """All or nothing, and by one process: the others wait, then find nothing to do."""
+    from alembic import command
+    from alembic.config import Config
+
+    with _ONE_AT_A_TIME, engine.connect() as connection:
+        if engine.dialect.name == "sqlite":
+            _lock_sqlite(connection)
+        else:
+            connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_PATIENCE}s'")
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+        if not is_current(connection):
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(config, "heads")
+        connection.commit()
+
+
+def _lock_sqlite(connection: sa.Connection) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            # Readers then never wait for a writer. SQLite does not itself wait for the lock that this change needs.
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            return
+        except sa.exc.OperationalError as error:
+            if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def all_tables() -> sa.MetaData:
+    """Each part of the store declares its own tables when it is imported."""
+    for module in pkgutil.iter_modules([str(MIGRATIONS.parent)]):
+        import_module(f"{__package__}.{module.name}")
+    return metadata

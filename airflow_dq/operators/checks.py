@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import BaseOperator
 
+from airflow_dq.model.definition import caller
 from airflow_dq.model.errors import DefinitionError
 from airflow_dq.sidecar.guard import find
-from airflow_dq.sidecar.plan import Guard, OnResult, Suites, define
+from airflow_dq.sidecar.plan import Guard, OnResult, Suites, define, is_returned
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -94,19 +95,17 @@ class _SuiteOperator(CheckOperator):
         self._guard = define(self._what, self._folder, **phase, action=action, alert=alert, on_result=on_result)
         if self.wraps is not None:
             (self.set_downstream if self.phase == "pre" else self.set_upstream)(self.wraps)
+        elif any(map(is_returned, self._guard.post)):
+            raise DefinitionError(f"{caller()}: {self._what}: frame='returned' needs wraps=, the task that returns it")
 
     def execute(self, context: Context) -> None:
-        from airflow_dq.sidecar import report
         from airflow_dq.sidecar.checker import Checker
 
         checker = Checker(context, [self._guard])
         checker.answer_recheck()
         self._checker = checker
         if verdict := checker.evaluate(self.phase, returned=self._returned(context)):
-            verdict = checker.settle(verdict)
-            report.publish(context, verdict)
-            if verdict.blocked:
-                raise checker.blocked(verdict)
+            checker.conclude(verdict)
 
     def on_kill(self) -> None:
         if checker := getattr(self, "_checker", None):
@@ -149,5 +148,5 @@ class PostCheckOperator(_SuiteOperator):
     phase = "post"
 
     def _returned(self, context: Context) -> Any:
-        wanted = any(isinstance(suite.dataset.frame, str) for suite in self._guard.post)
+        wanted = any(map(is_returned, self._guard.post))
         return self.wraps.output.resolve(context) if wanted and self.wraps is not None else None

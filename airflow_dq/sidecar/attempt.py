@@ -18,16 +18,16 @@ from airflow.sdk.exceptions import (
     TaskDeferred,
 )
 
-from airflow_dq.sidecar import deferral, internals, managed, notes, outputs, report, stops
+from airflow_dq.sidecar import deferral, internals, notes, outputs, report, stops
 from airflow_dq.sidecar.checker import Checker
-from airflow_dq.sidecar.context import is_retry, timings_of
+from airflow_dq.sidecar.context import is_retry, task_of, timings_of
 from airflow_dq.sidecar.plan import Guard, Plan, unguardable
 from airflow_dq.sidecar.watchdog import Lookout, Watchdog
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
-    from airflow_dq.model.result import Verdict
+    from airflow_dq.model.result import Result, Verdict
     from airflow_dq.model.run import Timings
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,9 @@ def prepare(task: BaseOperator) -> None:
         context = get_current_context()
     except RuntimeError:  # The task is only being rendered.
         return
-    if (found := notes.requested(context)) and found[1].finished:
+    if (found := notes.requested(context)) is None:
+        notes.forget_block(context)
+    elif found[1].finished:
         internals.drop_pre_execute(task)
 
 
@@ -53,6 +55,8 @@ def without_start_delay(guards: list[Guard]) -> list[Guard]:
 class Attempt:
     def __init__(self, plan: Plan, task: BaseOperator, context: Context) -> None:
         self.plan, self.task, self.context = plan, task, context
+        self._lookup: Result | None = None
+        """What there is to say of looking up stored guards. It joins the first verdict of this entry."""
 
     def run(self, work: Callable[[], Any]) -> Any:
         with internals.timeout_paused(self.task):
@@ -83,7 +87,10 @@ class Attempt:
         self.checker = Checker(self.context, self.plan.guards)
         guards = self.checker.guards
         if self.plan.managed:
-            guards += managed.stored_guards(self.checker, first=self.progress.started_at is None)
+            from airflow_dq.sidecar import managed
+
+            stored, self._lookup = managed.stored_guards(self.checker.run, task_of(self.context))
+            guards += stored
         # Again, since a mapped task's flags and the store's guards are not known while the DAG is parsed.
         self._watched = any(each.mid or each.timing for each in (*guards, *self.plan.watchers))
         before, after = any(each.pre for each in guards), any(each.post for each in guards)
@@ -95,7 +102,7 @@ class Attempt:
             guards[:] = without_start_delay(guards)
         self._resumable = any(each.can_block("mid") or each.can_block("post") for each in guards)
         self._stoppers = [each for each in self.plan.watchers if each.can_block("mid")]
-        self._stop_request = stops.Requests(self.context) if self._stoppers else None
+        self._stop_request = stops.Requests(self.context, task_of(self.context)) if self._stoppers else None
         self.lookout = Lookout(self.checker, self.progress)
         self.checker.answer_recheck()
 
@@ -107,9 +114,10 @@ class Attempt:
         saved, self.progress.deferral = self.progress.deferral, None
         pending = deferral.rebuild(saved) if saved and deferral.woken(self.context) else None
         if self.progress.started_at is None:
-            if (verdict := self._conclude(self.checker.evaluate("pre"))) and verdict.blocked:
+            if (verdict := self._conclude(self.checker.evaluate("pre", also=self._lookup))) and verdict.blocked:
                 raise self.checker.blocked(verdict)
             self.progress.started_at = datetime.now(UTC)
+            self._lookup = None
         elif not internals.resumption(self.context)[0]:
             report.push(self.context, self.progress.summaries)  # Airflow wipes XComs between a sensor's pokes.
             self.progress.pushed.clear()
@@ -160,12 +168,14 @@ class Attempt:
         self._tell_watchers()
         # Both are recorded before either raises.
         mid = self._conclude(self.checker.evaluate("mid", timings=self._timings()), quietly=not self._watched)
-        post = self._conclude(self.checker.evaluate("post", returned=outcome.value))
+        post = self._conclude(self.checker.evaluate("post", returned=outcome.value, also=self._lookup))
         if blocking := [verdict for verdict in (mid, post) if verdict and verdict.blocked]:
             raise self.checker.blocked(*blocking, finished=self.progress, keep=keep)
 
     def _keep(self, outcome: outputs.Outcome) -> None:
-        self.context["task_state_store"].set(notes.OUTPUTS_KEY, outputs.keep(self.context, outcome, self.progress.pushed))
+        self.context["task_state_store"].set(
+            notes.OUTPUTS_KEY, outputs.keep(self.context, outcome, self.progress.pushed)
+        )
 
     def _recheck(self, finished: notes.Progress) -> Any:
         log.info("Rechecking. The work finished at %s and is not run again", finished.ended_at)

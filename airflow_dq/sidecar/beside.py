@@ -46,9 +46,7 @@ def look_at(wrapped: Operator, guard: Guard, context: Context) -> TaskEndTrigger
 
     if times.ended_at:
         if verdict := checker.evaluate("mid", timings=timings):
-            report.publish(context, verdict := checker.settle(verdict))
-            if verdict.blocked:
-                raise checker.blocked(verdict)
+            checker.conclude(verdict)
         return None
     if ended:
         log.warning("'%s' ended without finishing its work, so there is nothing more to check", task.task_id)

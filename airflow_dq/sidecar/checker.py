@@ -59,14 +59,20 @@ class Checker:
         state.set(REQUEST_KEY, {"after_try": request.after_try})
 
     def evaluate(
-        self, phase: Phase, *, data: bool = True, timings: Timings | None = None, returned: Any = None
+        self,
+        phase: Phase,
+        *,
+        data: bool = True,
+        timings: Timings | None = None,
+        returned: Any = None,
+        also: Result | None = None,
     ) -> Verdict | None:
         """Judge the phase's suites, if ``data``, and the timing checks, if given ``timings``. Records nothing."""
         parts = [(each, each.suites(phase) if data else (), each.timing if timings else ()) for each in self.guards]
         parts = [(each, suites, checks) for each, suites, checks in parts if suites or checks]
+        verdicts = [Verdict(phase=phase, results=(also,))] if also else []
         if not parts:
-            return None
-        verdicts = []
+            return self._merge(verdicts)
         try:
             # Engines are closed after each phase: a database file left open would lock the work out.
             with build_runner() as runner:
@@ -83,7 +89,6 @@ class Checker:
             if any(each.can_block(phase) for each, _, _ in parts):
                 raise report.Blocked(message) from None
             log.error("%s. None of them can block, so the task goes on", message)
-            return None
         return self._merge(verdicts)
 
     def settle(self, verdict: Verdict, *, quietly: bool = False) -> Verdict:
@@ -96,14 +101,21 @@ class Checker:
                     get_store().override([result.id], override.who, override.reason)
         except Exception as error:
             log.error("The %s-checks were not fully recorded: %s", verdict.phase, describe(error))
-        if not quietly:
-            report.show(verdict)
+        if quietly:
+            return verdict
+        report.show(verdict)
         for on_result in {id(each.on_result): each.on_result for each in self.guards if each.on_result}.values():
             try:
                 on_result(verdict)
             except (Exception, SystemExit):
                 log.exception("on_result failed. The task and its verdict are not affected")
         return verdict
+
+    def conclude(self, verdict: Verdict) -> None:
+        """Settle and publish a verdict that is the task's last word, and raise if it blocks."""
+        report.publish(self.context, verdict := self.settle(verdict))
+        if verdict.blocked:
+            raise self.blocked(verdict)
 
     def cancel(self) -> None:
         for runner in list(self._busy):
@@ -130,7 +142,9 @@ class Checker:
             log.exception("The block could not be noted, so this task cannot be rechecked, only cleared")
         return report.Blocked(report.block_message(*verdicts))
 
-    def _merge(self, verdicts: list[Verdict]) -> Verdict:
+    def _merge(self, verdicts: list[Verdict]) -> Verdict | None:
+        if not verdicts:
+            return None
         # Two guards may hold the same check. Its history and its incident can take one result: the worse.
         worst: dict[str, Result] = {}
         for verdict in verdicts:

@@ -28,7 +28,7 @@ _FIXED = {
 def run_from_context(context: Context) -> Run:
     from airflow.sdk.definitions._internal.templater import FILTERS
 
-    dag, dag_run, ti = context["dag"], context["dag_run"], context["ti"]
+    dag, dag_run = context["dag"], context["dag_run"]
     timetable = getattr(dag.timetable, "timetable", dag.timetable)  # A schedule of both Assets and time holds another.
     start, end = dag_run.data_interval_start, dag_run.data_interval_end
     return Run(
@@ -37,10 +37,15 @@ def run_from_context(context: Context) -> Run:
         data_interval=(_plain(start), _plain(end)) if start and end else None,
         grain=grain_of(timetable),
         timezone=zone_name(getattr(getattr(timetable, "timetables", [timetable])[0], "timezone", dag.timezone)),
-        task=TaskRef(ti.dag_id, ti.task_id, ti.run_id, -1 if ti.map_index is None else ti.map_index, ti.try_number),
+        task=task_of(context),
         variables={**(dag.user_defined_macros or {}), **context},
         filters={**FILTERS, **(dag.user_defined_filters or {})},
     )
+
+
+def task_of(context: Context) -> TaskRef:
+    ti = context["ti"]
+    return TaskRef(ti.dag_id, ti.task_id, ti.run_id, -1 if ti.map_index is None else ti.map_index, ti.try_number)
 
 
 def timings_of(context: Context, run: Run, started_at: datetime | None, ended_at: datetime | None = None) -> Timings:

@@ -121,11 +121,18 @@ def define(
     )
     if not (made.pre or made.mid or made.timing or made.post):
         raise fault("it has no checks, so it could never fail")
+    if early := next(filter(is_returned, made.pre + made.mid), None):
+        raise fault(f"'{early.dataset.label}' can only be in the post-checks: the task has returned nothing yet")
     try:
         refuse_clashes(made.timing)
     except ValueError as error:
         raise fault(str(error)) from None
     return made
+
+
+def is_returned(suite: Suite) -> bool:
+    """Whether its dataset is what the task returns."""
+    return isinstance(suite.dataset.frame, str)
 
 
 def unguardable(task: Operator, *, before: bool, during: bool, after: bool) -> str | None:
@@ -138,7 +145,9 @@ def unguardable(task: Operator, *, before: bool, during: bool, after: bool) -> s
         )
 
     if (before or during) and flag("start_from_trigger"):
-        return "with start_from_trigger its work starts before any worker has it. Turn that off, or use PreCheckOperator"
+        return (
+            "with start_from_trigger its work starts before any worker has it. Turn that off, or use PreCheckOperator"
+        )
     if (during or after) and flag("end_from_trigger"):
         return "with end_from_trigger it ends without a worker. Turn that off, or use PostCheckOperator"
     if (during or after) and any(base.__module__ == _TRIGGERS_A_DAG for base in kind.__mro__):

@@ -48,7 +48,7 @@ def recheck(
     notes = f"{path}/state-store/{{}}?map_index={map_index}"
     if not (block := api.call("GET", notes.format(BLOCK_KEY), optional=True)):
         raise RecheckError(f"{name} failed, but no check's block is on record for it. Clear it to run it again")
-    if not block["value"]["resumable"]:
+    if not block["value"].get("resumable", True):  # Left out where a worker's own backend holds the note.
         raise RecheckError(f"What {name} returned could not be kept, so it cannot be resumed. Clear it to run it again")
 
     request: dict[str, Any] = {"after_try": instance["try_number"]}
@@ -111,7 +111,9 @@ class _Api:
         try:
             answer = response.json()
         except ValueError:
-            raise RecheckError(f"{address} did not answer as Airflow's API does (HTTP {response.status_code})") from None
+            raise RecheckError(
+                f"{address} did not answer as Airflow's API does (HTTP {response.status_code})"
+            ) from None
         if not response.is_success:
             raise RecheckError(f"Airflow answered {response.status_code}: {answer.get('detail', answer)}")
         return answer

@@ -1,4 +1,4 @@
-"""From a verdict to what Airflow shows: the task's log, an XCom and an exception."""
+"""From a verdict to what Airflow shows: the task's log, an XCom, metrics and an exception."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.observability import stats
 
 from airflow_dq.model.check import ACTIONS
 from airflow_dq.model.wording import to_json
@@ -45,8 +46,19 @@ def publish(context: Context, verdict: Verdict, *, xcom: bool = True) -> dict[st
     """Push the summary and tell the observers. Gives the XCom, by key."""
     xcoms = {f"dq_{verdict.phase}": summary(verdict)} if xcom else {}
     push(context, xcoms)
+    count(context, verdict)
     observers.notify(context, verdict)
     return xcoms
+
+
+def count(context: Context, verdict: Verdict) -> None:
+    """Send counts and timings to Airflow's metrics. Plain StatsD has no tags, so what matters most is in the name."""
+    tags = {"dag_id": context["ti"].dag_id, "task_id": context["ti"].task_id, "phase": verdict.phase}
+    counts = Counter(f"checks.{result.status}" for result in verdict.results)
+    counts += Counter(alarms=len(verdict.alarms), blocks=len(verdict.blocks))
+    for name, number in counts.items():
+        stats.incr(f"dq.{name}", number, tags=tags)
+    stats.timing(f"dq.duration.{verdict.phase}", verdict.ended_at - verdict.started_at, tags=tags)
 
 
 def push(context: Context, xcoms: dict[str, Any]) -> None:

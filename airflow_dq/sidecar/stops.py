@@ -50,7 +50,7 @@ def read_times(task: TaskRef, *, finished: bool) -> Times:
 def request_stop(context: Context, task: TaskRef, reason: str) -> str:
     """Ask the wrapped task to stop. Says how that went."""
     try:
-        stops.request(get_store(), task, _clear_number(context), reason)
+        stops.request(get_store(), task, _round(context), reason)
     except Exception as error:
         return f"'{task.task_id}' could not be asked to stop, and goes on: {describe(error)}"
     return f"'{task.task_id}' was asked to stop."
@@ -59,15 +59,13 @@ def request_stop(context: Context, task: TaskRef, reason: str) -> str:
 class Requests:
     """Gives the reason, if this task has been asked to stop."""
 
-    def __init__(self, context: Context) -> None:
-        ti = context["ti"]
-        self._where = ti.dag_id, ti.run_id, ti.task_id, -1 if ti.map_index is None else ti.map_index
-        self._clear_number = _clear_number(context)
+    def __init__(self, context: Context, task: TaskRef) -> None:
+        self._task, self._round = task, _round(context)
         self._warned = False
 
     def __call__(self) -> str | None:
         try:
-            return stops.requested(get_store(), *self._where, self._clear_number)
+            return stops.requested(get_store(), self._task, self._round)
         except Exception as error:
             if not self._warned:
                 log.error("While the store is down, a MidCheckOperator cannot stop this task: %s", describe(error))
@@ -75,5 +73,6 @@ class Requests:
             return None
 
 
-def _clear_number(context: Context) -> int:
-    return int(getattr(context["dag_run"], "clear_number", 0) or 0)
+def _round(context: Context) -> stops.Round:
+    dag_run: Any = context["dag_run"]
+    return stops.Round(dag_run.start_date or dag_run.run_after, dag_run.clear_number or 0)

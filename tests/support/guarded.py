@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import time
+from contextlib import closing
 from pathlib import Path
 
 from airflow.sdk import BaseOperator, get_current_context
@@ -16,14 +17,14 @@ LIMIT = 3  # Seconds that the work in stops.py may take.
 
 
 def slowly_one(*args, **kwargs):
-    time.sleep(5)
+    time.sleep(4)
     return 1
 
 
-def suite(name, *, passes=True, action="block"):
+def suite(name, *, passes=True, action="block", **source):
     """One check on one row, which passes or fails as asked."""
     check = Check(m.RowCount(), min=1 if passes else 2, action=action)
-    return Suite(Dataset(name, query="SELECT 1 AS x"), checks=[check])
+    return Suite(Dataset(name, **source or {"query": "SELECT 1 AS x"}), checks=[check])
 
 
 def journal_path(home, dag_id, run_id, task_id):
@@ -43,9 +44,29 @@ def note(event, context=None):
     write((ti.dag_id, ti.run_id, ti.task_id), event)
 
 
-def journal(run, task_id):
+def journal(run, task_id, at_least=0):
+    """Callbacks run after a task's state is set, so a test of them waits for so many entries."""
+    from tests.support.airflow import until
+
+    def read():
+        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
     path = journal_path(run.airflow.home, run.dag_id, run.run_id, task_id)
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    until(lambda: len(read()) >= at_least, lambda: f"more in the journal than {read()}", timeout=60)
+    return read()
+
+
+def add_dags(airflow, name):
+    airflow.add_dags(name, Path(__file__).parents[1] / "sidecar" / "dags" / f"{name}.py")
+
+
+def results(run, task_id, **where):
+    """What a task recorded, oldest first."""
+    from airflow_dq.store.store import Store
+
+    with closing(Store(run.airflow.store_url)) as store:
+        found = store.results(dag_id=run.dag_id, run_id=run.run_id, task_id=task_id, **where)
+    return sorted(found, key=lambda stored: stored.recorded_at)
 
 
 def note_verdict(verdict):

@@ -50,7 +50,7 @@ with DAG("actions", default_args=RETRIES):
         Dataset("slow", query="SELECT 1 AS x"),
         checks=[Check(m.Python("tests.support.guarded.slowly_one"), min=1, name="slow", action="block")],
     )
-    guard(task(lambda: 1, task_id="in_time", execution_timeout=timedelta(seconds=4))(), pre=slow, post=slow)
+    guard(task(lambda: 1, task_id="in_time", execution_timeout=timedelta(seconds=3))(), pre=slow, post=slow)
 
     @task(execution_timeout=timedelta(seconds=1), retries=0)
     def too_slow():
@@ -59,6 +59,18 @@ with DAG("actions", default_args=RETRIES):
         time.sleep(300)
 
     guard(too_slow(), pre=suite("too_slow"), post=suite("too_slow_out"), on_result=note_verdict)
+
+    @task
+    def frame():
+        import pandas
+
+        return pandas.DataFrame({"x": [1, None, 3]})
+
+    complete = Suite(
+        Dataset("actions_frame", frame="returned"), checks=[Check(m.NullCount("x"), max=0, action="block")]
+    )
+    PostCheckOperator(task_id="check_frame", wraps=guard(frame(), post=complete, action="alarm"), suites=complete)
+    guard(load("no_frame"), post=complete)
 
 
 with DAG("actions_consumer", schedule=[Asset("actions_guard_post_alarm")], is_paused_upon_creation=False):

@@ -54,6 +54,7 @@ def returns_when_stopped():
 def children():
     subprocess.run("nohup sleep 300 >/dev/null 2>&1 &", shell=True, check=True)
     subprocess.Popen(["bash", "-c", "trap '' TERM; sleep 300"], start_new_session=True)
+    note("started")
     try:
         time.sleep(300)
     finally:
@@ -66,7 +67,15 @@ async def coroutine(ti):
 
 
 with DAG("stops", default_args=RETRIES | {"on_failure_callback": lambda context: note("on_failure", context)}):
-    kinds = (catches_exception, duckdb_query, catches_everything, sqlite_query, returns_when_stopped, children, coroutine)
+    kinds = (
+        catches_exception,
+        duckdb_query,
+        catches_everything,
+        sqlite_query,
+        returns_when_stopped,
+        children,
+        coroutine,
+    )
     for work in [BashOperator(task_id="sleep", bash_command="sleep 300; true"), *(task(kind)() for kind in kinds)]:
         guard(work, mid=[Check(m.RunDuration(), max=LIMIT, action="block")])
         work >> EmptyOperator(task_id=f"after_{getattr(work, 'operator', work).task_id}")

@@ -56,10 +56,16 @@ with DAG("watching", default_args=RETRIES):
         rejects.with_suffix(".new").replace(rejects)
         time.sleep(300)
 
-    few = Suite(Dataset("watching_rejects", path=str(rejects)), checks=[Check(m.RowCount(), max=2, action="block")])
+    few = Suite(
+        Dataset("watching_rejects", path=str(rejects)),
+        checks=[Check(m.RowCount(), max=2, action="block", on_error="ignore")],
+    )
     guard(rejecting(), mid=few, interval=1)
 
-    guard(Deferring(task_id="deferred_alarm", seconds=900, file=str(RELEASE)), mid=duration("alarm", max=4))
+    guard(
+        Deferring(task_id="deferred_alarm", seconds=900, file=str(RELEASE), trigger=CancellableWait),
+        mid=duration("alarm", max=4),
+    )
     guard(Deferring(task_id="deferred_block", seconds=900, trigger=CancellableWait), mid=duration("block", max=4))
     guard(Deferring(task_id="deferred_no_cancel", seconds=900), mid=duration("block", max=4))
     guard(Deferring(task_id="deferred_own_timeout", seconds=900, timeout=2, retries=0), mid=duration("block", max=800))
@@ -84,7 +90,7 @@ with DAG("watching_beside", default_args=RETRIES):
         (Deferring(task_id="deferred", seconds=900, trigger=CancellableWait), duration("block", max=4)),
         # The test opens this pool only after the block.
         (sleeps.override(task_id="queued", pool="watching_closed")(0), Check(m.StartDelay(), max=1, action="block")),
-        (sleeps.override(task_id="mapped").expand(seconds=[0, 300]), duration("block", max=15)),
+        (sleeps.override(task_id="mapped").expand(seconds=[300, 300]), duration("block", max=4)),
     ):
         name = getattr(wrapped, "operator", wrapped).task_id
         mid = MidCheckOperator(task_id=f"mid_{name}", wraps=wrapped, checks=[check], interval=5)

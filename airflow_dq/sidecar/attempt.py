@@ -110,7 +110,7 @@ class Attempt:
         return timings_of(self.context, self.checker.run, self.progress.started_at, self.progress.ended_at)
 
     def _begin(self) -> TaskDeferred | None:
-        """All that comes before the work. Gives the deferral to go back to, if the task was woken only to be checked."""
+        """All that comes before the work. Gives the deferral to go back to, if it was woken only to be checked."""
         saved, self.progress.deferral = self.progress.deferral, None
         pending = deferral.rebuild(saved) if saved and deferral.woken(self.context) else None
         if self.progress.started_at is None:

@@ -2,7 +2,7 @@ import os
 
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.servers", "tests.support.airflow"]
+pytest_plugins = ["tests.support.servers", "tests.support.engines", "tests.support.airflow"]
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 

@@ -27,6 +27,8 @@ class Engine(ABC):
     shares_distinct: ClassVar[bool] = False
     """Whether count(DISTINCT) is cheap beside other aggregates."""
     has_percentile: ClassVar[bool] = True
+    writable = False
+    """Set before first use, by a command that changes tables: each statement is then committed. Never for a check."""
 
     def __init__(self) -> None:
         self._cancelled = False

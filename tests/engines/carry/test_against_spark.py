@@ -10,10 +10,10 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from airflow_dq.model.errors import MeasurementError
 from sqlglot import exp
 
 from airflow_dq.engines.carry import parse, render
+from airflow_dq.model.errors import MeasurementError
 
 pytestmark = pytest.mark.slow
 

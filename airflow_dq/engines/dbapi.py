@@ -1,0 +1,139 @@
+"""Any database with a DB-API driver, in sqlglot's dialect for it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from airflow_dq.engines.base import Rows, Schema
+from airflow_dq.engines.remote import RemoteEngine
+
+Reflect = Callable[[str, str | None], Sequence[Mapping[str, Any]]]
+"""SQLAlchemy's `Inspector.get_columns`."""
+
+_SAMPLE = 1000
+_PYTHON_TYPES = {
+    bool: "boolean",
+    int: "bigint",
+    float: "double",
+    Decimal: "decimal",
+    str: "text",
+    bytes: "binary",
+    date: "date",
+    datetime: "timestampntz",
+}
+
+
+class DbApiEngine(RemoteEngine):
+    has_percentile = False
+    max_aggregates = 500
+
+    def __init__(self, connect: Callable[[], Any], dialect: str | None = None, reflect: Reflect | None = None) -> None:
+        super().__init__()
+        self.dialect = dialect or self.dialect
+        self._open = connect
+        self._reflect = reflect
+        self._cursor: Any = None
+
+    def _connect(self) -> Any:
+        connection = self._open()
+        if self.dialect == "sqlite" and not self.writable:
+            connection.execute("PRAGMA query_only = ON")
+        return connection
+
+    @contextmanager
+    def _transaction(self, connection: Any) -> Iterator[Any]:
+        """A cursor in a transaction of its own: no lock or snapshot outlives a query."""
+        try:
+            with closing(connection.cursor()) as self._cursor:
+                yield self._cursor
+            if self.writable:
+                connection.commit()
+        finally:
+            with suppress(Exception):  # It has no transactions, or is broken, which the query's own error says.
+                connection.rollback()
+
+    def _fetch(self, sql: str, limit: int | None) -> Rows:
+        return self._execute(sql, limit)[1]
+
+    def _execute(self, sql: str, limit: int | None = None) -> tuple[Sequence[Any], Rows]:
+        """The cursor's description, and the rows."""
+
+        def run(connection: Any) -> tuple[Sequence[Any], Rows]:
+            with self._transaction(connection) as cursor:
+                self._start(cursor, sql, limit)
+                if not cursor.description:
+                    return (), []
+                rows = cursor.fetchall() if limit is None else cursor.fetchmany(limit)
+                return cursor.description, [tuple(row.values() if isinstance(row, Mapping) else row) for row in rows]
+
+        return self._call(run)
+
+    def _start(self, cursor: Any, sql: str, limit: int | None) -> None:
+        cursor.execute(sql)
+
+    def _columns(self, query: exp.Select) -> Schema:
+        """DB-API has no common type codes: take what SQLAlchemy knows of a table, else what the first values are."""
+        description, rows = self._execute(self.sql(query.limit(_SAMPLE)), _SAMPLE)
+        declared = self._declared(named_table(query))
+        return [
+            (column[0], declared.get(column[0].lower()) or _type_of([row[at] for row in rows]))
+            for at, column in enumerate(description)
+        ]
+
+    def _declared(self, table: exp.Table | None) -> dict[str, exp.DataType]:
+        reflect, found = self._reflect, {}
+        if table is not None and reflect is not None:
+            # Many databases have no SQLAlchemy dialect installed.
+            with suppress(Exception):
+                for column in self._call(lambda _: reflect(table.name, table.db or None)):
+                    with suppress(NotImplementedError, KeyError):
+                        found[column["name"].lower()] = _declared_type(column["type"])
+        return found
+
+    def _stop(self, connection: Any) -> None:
+        # DB-API has no word for it. These are what drivers have chosen.
+        for owner, name in ((self._cursor, "cancel"), (connection, "cancel"), (connection, "interrupt")):
+            if hasattr(owner, name):
+                getattr(owner, name)()
+                return
+
+    def _is_connection_fault(self, error: Exception) -> bool:
+        return isinstance(error, ConnectionError | TimeoutError) or type(error).__name__ == "InterfaceError"
+
+
+def named_table(query: exp.Select) -> exp.Table | None:
+    """The table that a query of a relation's columns reads, if the relation is one."""
+    source = query.args["from_"].this
+    if not isinstance(source, exp.Table):
+        return None
+    table = source.copy()
+    table.set("alias", None)
+    return table
+
+
+def data_type(text: str, dialect: str | None = None) -> exp.DataType:
+    """A type as its server writes it. One that sqlglot does not know keeps its name, and can still be counted."""
+    try:
+        return exp.DataType.build(text, dialect=dialect)
+    except SqlglotError:
+        return exp.DataType(this=exp.DType.USERDEFINED, kind=text)
+
+
+def _declared_type(declared: Any) -> exp.DataType:
+    if declared.python_type is datetime and declared.timezone:
+        return data_type("timestamptz")
+    return data_type(_PYTHON_TYPES[declared.python_type])
+
+
+def _type_of(values: Sequence[Any]) -> exp.DataType:
+    kinds = {type(value) for value in values if value is not None}
+    if kinds == {int, float}:
+        return data_type("double")
+    if kinds == {datetime} and any(value and value.tzinfo for value in values):
+        return data_type("timestamptz")
+    return data_type(_PYTHON_TYPES.get(kinds.pop(), "unknown") if len(kinds) == 1 else "unknown")

@@ -1,0 +1,131 @@
+"""Hive: HiveServer2 runs the queries, and the metastore, if one is named, tells columns and partitions."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from datetime import date
+from typing import Any
+from urllib.parse import unquote
+
+from sqlglot import exp
+
+from airflow_dq.engines.base import Rows, Schema
+from airflow_dq.engines.dbapi import DbApiEngine, data_type, named_table
+from airflow_dq.engines.spark import SETTINGS, headline
+from airflow_dq.model.errors import Cancelled, MeasurementError
+from airflow_dq.model.secrets import mask
+
+# Hive would answer count(*), min and max from statistics, which are stale once anything else has written the files.
+_HIVE_SETTINGS = {"hive.compute.query.using.stats": "false", "hive.resultset.use.unique.column.names": "false"}
+_LONGEST_PAUSE = 0.5
+# The metastore writes a struct's field names bare, whatever is in them.
+_FIELD = re.compile(r"(?<=[<,])([^<>,:`]+):")
+
+
+class HiveEngine(DbApiEngine):
+    dialect = "hive"
+    has_percentile = True
+    max_aggregates = 250
+
+    def __init__(self, connect: Callable[[], Any], metastore: Callable[[], Any] | None = None) -> None:
+        super().__init__(connect)
+        self._metastore = metastore
+        self._is_spark = False
+
+    def partitions(self, table: exp.Expr, timeout: float | None = None) -> list[dict[str, str]]:
+        assert isinstance(table, exp.Table)
+        with self.running(timeout):
+            if self._metastore:
+                # -1 is all of them. Any other limit is a 16-bit number.
+                names = self._ask_metastore(table, lambda client, *where: client.get_partition_names(*where, -1))
+            else:
+                names = [name for (name,) in self._fetch(f"SHOW PARTITIONS {self.sql(table)}", None)]
+        return [dict(map(unquote, part.split("=", 1)) for part in name.split("/")) for name in names]  # type: ignore[misc]
+
+    def _connect(self) -> Any:
+        from TCLIService.ttypes import TGetInfoReq, TGetInfoType
+
+        connection = self._open()
+        name = connection.client.GetInfo(TGetInfoReq(connection.sessionHandle, TGetInfoType.CLI_DBMS_NAME))
+        self._is_spark = "Spark" in (name.infoValue.stringValue or "")
+        with closing(connection.cursor()) as cursor:
+            for key, value in (SETTINGS if self._is_spark else _HIVE_SETTINGS).items():
+                cursor.execute(f"SET {key}={value}")
+        return connection
+
+    def _start(self, cursor: Any, sql: str, limit: int | None) -> None:
+        """Thrift takes one call at a time, so a query can only be cancelled by the thread that waits for it."""
+        from TCLIService.ttypes import TOperationState as State
+
+        cursor.execute(sql, async_=True)
+        pause = 0.01
+        while (status := cursor.poll(get_progress_update=False)).operationState != State.FINISHED_STATE:
+            if self._interrupted:
+                cursor.cancel()
+                raise Cancelled("the check was cancelled")
+            if status.operationState not in (State.INITIALIZED_STATE, State.PENDING_STATE, State.RUNNING_STATE):
+                state = State._VALUES_TO_NAMES[status.operationState]
+                raise MeasurementError(_shortened(status.errorMessage or f"the server ended the query: {state}"))
+            time.sleep(pause)
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
+
+    def _stop(self, connection: Any) -> None:
+        """`_start` does it."""
+
+    def _fetch(self, sql: str, limit: int | None) -> Rows:
+        description, rows = self._execute(sql, limit)
+        return [tuple(_plain(value, column[1]) for value, column in zip(row, description, strict=True)) for row in rows]
+
+    def _columns(self, query: exp.Select) -> Schema:
+        table = named_table(query)
+        if table and self._metastore:
+            found = self._ask_metastore(table, lambda client, *where: client.get_table(*where))
+            # The metastore's columns for a table that Spark made are in lower case, or a mere placeholder.
+            if not any(key.startswith("spark.sql.") for key in found.parameters or {}):
+                return self._typed([(column.name, column.type) for column in [*found.sd.cols, *found.partitionKeys]])
+        if self._call(lambda _: self._is_spark):
+            return self._typed(self._fetch(f"DESCRIBE QUERY {self.sql(query)}", None))
+        if table:
+            rows = self._fetch(f"DESCRIBE {self.sql(table)}", None)
+            # The partition columns are listed again, under a heading.
+            ends = (at for at, row in enumerate(rows) if not (row[0] or "").strip() or row[0].startswith("# "))
+            return self._typed(rows[: next(ends, None)])
+        description, _ = self._execute(self.sql(query.limit(0)))
+        return self._typed([(column[0], column[1].removesuffix("_TYPE")) for column in description])
+
+    def _typed(self, columns: Sequence[Sequence[str]]) -> Schema:
+        # TIMESTAMP is an instant to Spark, and a wall-clock time to Hive.
+        dialect = "spark" if self._call(lambda _: self._is_spark) else "hive"
+        return [(name, data_type(_FIELD.sub(r"`\1`:", text.strip()), dialect)) for name, text, *_ in columns]
+
+    def _ask_metastore(self, table: exp.Table, ask: Callable[[Any, str, str], Any]) -> Any:
+        from hmsclient.genthrift.hive_metastore.ttypes import NoSuchObjectException
+
+        database = table.db or self._fetch("SELECT current_database()", None)[0][0]
+
+        def run(_: Any) -> Any:
+            assert self._metastore is not None
+            with self._metastore() as client, suppress(NoSuchObjectException):
+                return ask(client, database, table.name)
+            raise MeasurementError(f"the metastore has no table {database}.{table.name}")
+
+        return self._call(run)
+
+    def _is_connection_fault(self, error: Exception) -> bool:
+        broken = type(error).__name__ == "TTransportException" and "Error validating the login" not in str(error)
+        return broken or isinstance(error, OSError | EOFError) or "Invalid SessionHandle" in str(error)
+
+    def _explain(self, error: Exception) -> str:
+        # PyHive's error is the whole Thrift response, with the server's stack.
+        status = getattr(next(iter(error.args), None), "status", None)
+        return _shortened(status.errorMessage) if status and status.errorMessage else super()._explain(error)
+
+
+def _shortened(message: str) -> str:
+    message = re.sub(r"^([\w.$]+(Exception|Error): |Error running query: )+", "", headline(message))
+    return " ".join(mask(message).split())[:1500]
+
+
+def _plain(value: Any, type_name: str) -> Any:
+    return date.fromisoformat(value) if value is not None and type_name == "DATE_TYPE" else value

@@ -1,0 +1,59 @@
+"""PostgreSQL, through psycopg 2 or 3."""
+
+from typing import Any
+
+from sqlglot import exp
+
+from airflow_dq.engines.base import Schema
+from airflow_dq.engines.dbapi import DbApiEngine, data_type
+from airflow_dq.engines.remote import GRACE
+
+# All for one transaction only, so that a pooler may hand the connection on.
+_SETTINGS = (
+    "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD';"
+    " SET LOCAL standard_conforming_strings = on; SET LOCAL extra_float_digits = 3"
+)
+# SQLSTATE: a broken connection, too many of them, and a server that is starting or stopping.
+_FAULTS = ("08", "53300", "57P01", "57P02", "57P03", "57P05")
+_REFUSALS = ("authentication failed", "does not exist", "no pg_hba.conf entry", "no password supplied")
+
+
+class PostgresEngine(DbApiEngine):
+    dialect = "postgres"
+    has_percentile = True
+    max_aggregates = 1000
+
+    def _start(self, cursor: Any, sql: str, limit: int | None) -> None:
+        cursor.execute(_SETTINGS if self.writable else f"SET TRANSACTION READ ONLY; {_SETTINGS}")
+        if self._timeout:
+            # Ends the query of a worker that was killed. A lower limit of the server's own stays.
+            milliseconds = min(int((self._timeout + GRACE) * 1000), 2**31 - 1)
+            cursor.execute(
+                f"SELECT set_config('statement_timeout', '{milliseconds}', true)"
+                " WHERE current_setting('statement_timeout') = '0'"
+            )
+        # The driver takes in every row before it gives one, and a server's cursor would forbid a parallel plan.
+        cursor.execute(sql if limit is None else f"SELECT * FROM ({sql}) AS limited LIMIT {limit}")
+
+    def _columns(self, query: exp.Select) -> Schema:
+        description, _ = self._execute(self.sql(query.limit(0)))
+        codes = ", ".join(str(column.type_code) for column in description) or "NULL"
+        names = dict(self._fetch(f"SELECT oid, format_type(oid, NULL) FROM pg_type WHERE oid IN ({codes})", None))
+        return [(column.name, _type(names[column.type_code], column)) for column in description]
+
+    def _stop(self, connection: Any) -> None:
+        # psycopg 3's plain cancel() waits for the server while it holds the interpreter's lock.
+        getattr(connection, "cancel_safe", connection.cancel)()
+
+    def _is_connection_fault(self, error: Exception) -> bool:
+        if state := getattr(error, "sqlstate", None) or getattr(error, "pgcode", None):
+            return bool(state.startswith(_FAULTS))
+        # An error while connecting has no code.
+        broken = {"OperationalError", "InterfaceError"} & {kind.__name__ for kind in type(error).__mro__}
+        return bool(broken) and not any(words in str(error) for words in _REFUSALS)
+
+
+def _type(name: str, column: Any) -> exp.DataType:
+    if name == "numeric" and column.precision and column.precision <= 38 and 0 <= column.scale <= column.precision:
+        name = f"numeric({column.precision}, {column.scale})"
+    return data_type(name, "postgres")

@@ -1,0 +1,132 @@
+"""Engines in another process. Their driver gets a thread of its own, so that no server can hold a task for ever."""
+
+import logging
+import threading
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, InvalidStateError, wait
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from airflow_dq.engines.base import Engine
+from airflow_dq.model.errors import Cancelled, ConnectionFault
+from airflow_dq.model.secrets import describe
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+GRACE = 10.0
+"""Seconds that a server gets to stop a query or to say goodbye, before it is left behind."""
+
+
+class _Line:
+    """One connection, and the thread that does everything on it."""
+
+    def __init__(self) -> None:
+        self.connection: Any = None
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        # Not an executor's thread, for which Python would wait at exit.
+        threading.Thread(target=copy_context().run, args=(self._serve,), name="dq-engine", daemon=True).start()
+
+    def submit(self, work: Callable[[], Any], job: Future[Any]) -> None:
+        self._jobs.put((work, job))
+
+    def end(self) -> None:
+        self._jobs.put(None)
+
+    def _serve(self) -> None:
+        for work, job in iter(self._jobs.get, None):
+            with suppress(InvalidStateError):  # It was given up meanwhile.
+                try:
+                    job.set_result(work())
+                except BaseException as error:
+                    job.set_exception(error)
+
+
+class RemoteEngine(Engine):
+    def __init__(self) -> None:
+        super().__init__()
+        self._line: _Line | None = None
+        self._job: Future[Any] | None = None
+        self._interrupted = False
+        self._timeout: float | None = None
+
+    @contextmanager
+    def running(self, timeout: Any = None) -> Iterator[None]:
+        self._interrupted, self._timeout = False, timeout and float(timeout)
+        try:
+            with super().running(timeout):
+                yield
+        except ConnectionFault:
+            self._hang_up()  # The next try connects again.
+            raise
+
+    def close(self) -> None:
+        wait([self._hang_up()], GRACE)
+
+    def _call(self, work: Callable[[Any], T]) -> T:
+        """Do some work with the connection, which is made if there is none."""
+        line = self._line = self._line or _Line()
+        job: Future[T] = Future()
+
+        def connected() -> T:
+            if line.connection is None:
+                line.connection = self._connect()
+            if self._interrupted or self._cancelled or job.done():
+                raise Cancelled("the check was cancelled")
+            return work(line.connection)
+
+        self._job = job
+        if self._interrupted:
+            raise Cancelled("the check was cancelled")
+        line.submit(connected, job)
+        return job.result()
+
+    def _interrupt(self) -> None:
+        self._interrupted = True
+        line, job = self._line, self._job
+        if line is None or job is None or job.done():
+            return
+        if line.connection is not None:
+            # Asking a frozen server to stop can hang too.
+            stopper = threading.Thread(target=self._insist, args=(line.connection, job), daemon=True)
+            stopper.start()
+            stopper.join(GRACE)
+        if self._line is line and not job.done():
+            self._hang_up()
+            with suppress(InvalidStateError):
+                job.set_exception(Cancelled("the server did not stop the query"))
+
+    def _insist(self, connection: Any, job: Future[Any]) -> None:
+        """A request that overtakes its query is lost, so ask until the query has ended."""
+        deadline = time.monotonic() + GRACE
+        while not job.done() and time.monotonic() < deadline:
+            try:
+                self._stop(connection)
+            except Exception as error:
+                log.debug("The query could not be stopped: %s", describe(error))
+            wait([job], 0.5)
+
+    def _hang_up(self) -> Future[Any]:
+        """Disconnect, once the driver is free. An error in that changes nothing, so it is not raised."""
+        line, self._line = self._line, None
+        done: Future[Any] = Future()
+        if line is None:
+            done.set_result(None)
+        else:
+            line.submit(lambda: line.connection is None or self._disconnect(line.connection), done)
+            line.end()
+        return done
+
+    @abstractmethod
+    def _connect(self) -> Any: ...
+
+    @abstractmethod
+    def _stop(self, connection: Any) -> None:
+        """From another thread: ask the server to stop what the connection runs."""
+
+    def _disconnect(self, connection: Any) -> None:
+        connection.close()

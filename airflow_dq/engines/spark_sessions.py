@@ -1,0 +1,184 @@
+"""Finds or starts Spark, and gives the checks a copy of the session, so that no setting or view reaches the user's.
+
+PySpark keeps one Spark per process in class attributes, and `getOrCreate` hands it out whatever the caller asks for.
+If a pre-check's Spark stayed there, the task's own master, memory and jars would be ignored in silence. So a Spark
+that the checks started is taken out of those attributes between phases, and put back when it is needed again.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from airflow_dq.model.errors import MeasurementError
+
+_QUIET = {"spark.app.name": "airflow-dq", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
+_PROCESS_WIDE = ("_gateway", "_jvm", "_active_spark_context")
+
+_lock = threading.RLock()
+
+
+@contextmanager
+def borrow(session: Any, remote: str | None, conf: Mapping[str, str]) -> Iterator[Any]:
+    """A private session: beside the given one, else on a Connect server, else beside the process's, else a new one."""
+    if session is None and not remote and "spark.master" not in conf:
+        session = _users_connect_session()
+        remote = None if session else os.environ.get("SPARK_REMOTE")
+    if remote or is_connect(session):
+        with _connect(session, remote) as private:
+            yield private
+    elif session is not None:
+        yield _clone(session)
+    else:
+        with _classic(conf) as private:
+            yield private
+
+
+def is_connect(session: Any) -> bool:
+    return type(session).__module__.startswith("pyspark.sql.connect")
+
+
+def share(frame: Any, session: Any) -> Any:
+    """The user's DataFrame in the private session. Passing it through a view would uncache it when that is dropped."""
+    if is_connect(session):
+        return session.sql("SELECT * FROM {frame}", frame=frame)
+    datasets = session._jvm.org.apache.spark.sql.classic.Dataset
+    return type(frame)(datasets.ofRows(session._jsparkSession, frame._jdf.queryExecution().analyzed()), session)
+
+
+def _users_connect_session() -> Any:
+    module = sys.modules.get("pyspark.sql.connect.session")
+    return module and module.SparkSession._get_default_session()
+
+
+@contextmanager
+def _connect(session: Any, remote: str | None) -> Iterator[Any]:
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.connect.session import SparkSession
+
+    # Not by the builder, which would turn the whole process over to Spark Connect.
+    private = SparkSession(remote) if remote else session.cloneSession()
+    # Left alone, the client tries a dead server for ten minutes.
+    private.client.set_retry_policies([DefaultPolicy(max_retries=3, max_backoff=1000)])
+    try:
+        yield private
+    finally:
+        # Not stop(), which also ends a local server that the user has started.
+        with suppress(Exception):
+            private.client.release_session()
+        private.client.close()
+
+
+def _clone(session: Any) -> Any:
+    """It has the same settings, temporary views, functions and current database."""
+    return type(session)(session.sparkContext, session._jsparkSession.cloneSession())
+
+
+@contextmanager
+def _classic(conf: Mapping[str, str]) -> Iterator[Any]:
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    with _lock:
+        own = _Own.current
+        if own and not own.serves(conf):
+            own.discard()
+        context = SparkContext._active_spark_context
+        if context and conf.get("spark.master", context.master) != context.master:
+            raise MeasurementError(
+                f"this process already runs Spark on {context.master}, and cannot also use {conf['spark.master']}"
+            )
+        if _Own.current is None and SparkContext._gateway is not None:
+            own, private = None, _clone(SparkSession.builder.config(map={} if context else dict(conf)).getOrCreate())
+        else:
+            own = _Own.current = _Own.current or _Own(conf)
+            private = own.enter()
+    try:
+        yield private
+    finally:
+        if own:
+            with _lock:
+                own.leave()
+
+
+class _Own:
+    """A Spark that the checks started, and that the user has not taken up."""
+
+    current: "_Own | None" = None
+
+    def __init__(self, conf: Mapping[str, str]) -> None:
+        self._conf = dict(conf)
+        self._users = 0
+        self._session: Any = None
+        self._gateway: Any = None
+        self._parked: dict[str, Any] = {}
+
+    def serves(self, conf: Mapping[str, str]) -> bool:
+        from pyspark import SparkContext
+
+        if self._gateway is None or self._gateway.proc.poll() is not None:
+            return False
+        if self._users:
+            return not self._taken_up()
+        return SparkContext._gateway is None and conf == self._conf
+
+    def enter(self) -> Any:
+        from pyspark import SparkContext
+        from pyspark.sql import SparkSession
+
+        for name, value in self._parked.items():
+            setattr(SparkContext, name, value)
+        self._parked = {}
+        self._users += 1
+        try:
+            if SparkContext._active_spark_context is None:
+                self._session = SparkSession.builder.config(map={**_QUIET, **self._conf}).getOrCreate()
+            SparkSession._instantiatedSession = self._session
+            return _clone(self._session)
+        except BaseException:
+            self._users -= 1
+            self._park()
+            raise
+        finally:
+            self._gateway = SparkContext._gateway or self._parked.get("_gateway")
+            # If a session is there again later, the user's code has asked for one.
+            SparkSession._instantiatedSession = SparkSession._activeSession = None
+
+    def leave(self) -> None:
+        self._users -= 1
+        if self._users or _Own.current is not self:
+            return
+        if self._taken_up():
+            _Own.current = None
+            return
+        context = self._session.sparkContext
+        try:
+            # Idle executors would keep the cluster from the task's own job. The JVM stays warm.
+            if not context.master.startswith("local") or context._jsc.sc().isStopped():
+                context.stop()
+        finally:
+            self._park()
+
+    def discard(self) -> None:
+        _Own.current = None
+        if self._users:
+            if self._taken_up():
+                return
+            self._park()
+        if self._gateway is not None:
+            self._gateway.close()
+            self._gateway.proc.stdin.close()  # The JVM ends when its input does.
+
+    def _taken_up(self) -> bool:
+        from pyspark.sql import SparkSession
+
+        return SparkSession._instantiatedSession is not None
+
+    def _park(self) -> None:
+        from pyspark import SparkContext
+
+        for name in _PROCESS_WIDE:
+            self._parked[name] = getattr(SparkContext, name)
+            setattr(SparkContext, name, None)

@@ -86,7 +86,7 @@ def read_grain(text: object) -> str:
     return next((name for name, named in _NAMED.items() if named == str(span)), str(span))
 
 
-def _zone(name: str) -> str:
+def read_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -96,7 +96,7 @@ def _zone(name: str) -> str:
 
 Grain = Annotated[str, BeforeValidator(read_grain)]
 Lag = Annotated[str, BeforeValidator(lambda text: str(Span.parse(str(text))))]
-Zone = Annotated[str, AfterValidator(_zone)]
+Zone = Annotated[str, AfterValidator(read_zone)]
 Phase = Literal["pre", "mid", "post"]
 
 

@@ -5,16 +5,17 @@ fixed order, so writers neither deadlock nor count over each other.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from enum import IntEnum
-from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
 
+from airflow_dq.model.check import Action, Status
 from airflow_dq.model.identity import digest
+from airflow_dq.model.period import Period
 from airflow_dq.model.result import Result, Verdict
-from airflow_dq.store.tables import KEY, UtcTime, insert, metadata, verdicts
+from airflow_dq.store.tables import KEY, UtcTime, batches, insert, metadata, verdicts
 
 Row = dict[str, Any]
 FAILING = ("failed", "no_data", "error")
@@ -28,8 +29,8 @@ class Level(IntEnum):
     BLOCKED = 3
 
 
-# One row for each dataset and DAG that checks it, and for each timed task (whose dataset is ""). A missing DAG or
-# namespace is "" too, so that the columns compare and group alike on every database.
+# One row for each dataset and task that checks it, and for each timed task (whose dataset is ""). A missing DAG, task
+# or namespace is "" too, so that the columns compare and group alike on every database.
 standings = sa.Table(
     "dq_standings",
     metadata,
@@ -37,14 +38,15 @@ standings = sa.Table(
     sa.Column("namespace", sa.Text, nullable=False),
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Column("dag_id", sa.Text, nullable=False),
+    sa.Column("task_id", sa.Text, nullable=False),
     sa.Column("monitored", sa.Boolean, nullable=False),
     sa.Column("checks", sa.Integer, nullable=False),
     sa.Column("alarms", sa.Integer, nullable=False),
     sa.Column("blocks", sa.Integer, nullable=False),
-    sa.Column("period", UtcTime),
     sa.Column("checked_at", UtcTime),
     sa.Index("dq_standings_dataset", "dataset", "namespace"),
     sa.Index("dq_standings_dag", "dag_id"),
+    info={"expires": "checked_at"},
 )
 
 # The newest result of each check of a standing.
@@ -62,6 +64,7 @@ latest = sa.Table(
     sa.Column("checked_at", UtcTime, nullable=False),
     sa.Index("dq_latest_level", "level", "checked_at"),
     sa.Index("dq_latest_result", "result_id"),
+    info={"expires": "checked_at"},
 )
 
 # The results that hold a task instance now.
@@ -76,7 +79,7 @@ holds = sa.Table(
     sa.Column("try_number", sa.Integer, nullable=False),
     sa.Column("checked_at", UtcTime, nullable=False),
     sa.Index("dq_holds_task", "dag_id", "run_id", "task_id"),
-    sa.Index("dq_holds_time", "checked_at"),
+    info={"expires": "checked_at"},
 )
 
 tallies = sa.Table(
@@ -86,6 +89,7 @@ tallies = sa.Table(
     sa.Column("dag_id", sa.Text, primary_key=True),
     sa.Column("passed", sa.BigInteger, nullable=False),
     sa.Column("failed", sa.BigInteger, nullable=False),
+    sa.Index("dq_tallies_dag", "dag_id", "day"),
 )
 
 _INSTANCE = ("dag_id", "run_id", "task_id", "map_index")
@@ -101,14 +105,21 @@ def update(connection: sa.Connection, *new: Verdict) -> None:
             row = _standing(verdict, result)
             rows[row["key"]] = row
             arrivals[row["key"]].append((verdict, result))
-    for keys in _batches(sorted(rows)):
+    outdated: dict[str, dict[str, Period]] = defaultdict(dict)
+    for other, key in _neighbours(connection, rows):
+        rows.setdefault(other["key"], other)
+        for _, result in arrivals[key]:
+            # Another task may merely be slower than this one, so it is given a period's grace.
+            keep_from = result.period.previous() if other["dag_id"] else result.period.next()
+            outdated[other["key"]][result.check_key] = keep_from
+    for keys in batches(sorted(rows)):
         _upsert(connection, standings, [rows[key] for key in keys], ["monitored"])
         before = _latest(connection, keys)
-        after = {key: _merge(key, before[key], arrivals[key]) for key in keys}
+        after = {key: _merge(key, before[key], arrivals[key], outdated[key]) for key in keys}
         changed = [row for key in keys for check, row in after[key].items() if row is not before[key].get(check)]
         _upsert(connection, latest, changed, [column.name for column in latest.c if not column.primary_key])
         for key in keys:
-            for checks in _batches(sorted(before[key].keys() - after[key].keys())):
+            for checks in batches(sorted(before[key].keys() - after[key].keys())):
                 connection.execute(latest.delete().where(latest.c.standing == key, latest.c.check_key.in_(checks)))
         _count(connection, after)
     _update_holds(connection, ordered)
@@ -117,28 +128,28 @@ def update(connection: sa.Connection, *new: Verdict) -> None:
 
 def overridden(connection: sa.Connection, result_ids: Collection[str]) -> None:
     tolerate(connection, result_ids)
-    for ids in _batches(sorted(result_ids)):
+    for ids in batches(sorted(result_ids)):
         connection.execute(holds.delete().where(holds.c.result_id.in_(ids)))
 
 
 def tolerate(connection: sa.Connection, result_ids: Collection[str]) -> None:
     """These results no longer call for anyone."""
-    batches = list(_batches(sorted(result_ids)))
-    owners = (sa.select(latest.c.standing).where(latest.c.result_id.in_(ids)) for ids in batches)
+    groups = list(batches(sorted(result_ids)))
+    owners = (sa.select(latest.c.standing).where(latest.c.result_id.in_(ids)) for ids in groups)
     keys = sorted({key for query in owners for key in connection.scalars(query)})
     for key in keys:
         connection.execute(standings.update().where(standings.c.key == key).values(checks=standings.c.checks))
-    for ids in batches:
+    for ids in groups:
         accepted = latest.update().where(latest.c.result_id.in_(ids), latest.c.level > int(Level.TOLERATED))
         connection.execute(accepted.values(level=int(Level.TOLERATED)))
-    for batch in _batches(keys):
+    for batch in batches(keys):
         _count(connection, _latest(connection, batch))
 
 
-def level(result: Result, accepted: bool = False) -> Level:
-    if result.taken != "ignore" and not accepted:
-        return Level.BLOCKED if result.taken == "block" else Level.ALARM
-    return Level.TOLERATED if result.status in FAILING or result.taken != "ignore" else Level.FINE
+def level(status: Status, taken: Action, accepted: bool = False) -> Level:
+    if taken != "ignore" and not accepted:
+        return Level.BLOCKED if taken == "block" else Level.ALARM
+    return Level.TOLERATED if status in FAILING or taken != "ignore" else Level.FINE
 
 
 def _standing(verdict: Verdict, result: Result) -> Row:
@@ -147,9 +158,29 @@ def _standing(verdict: Verdict, result: Result) -> Row:
         "namespace": subject.namespace or "",
         "dataset": subject.dataset or "",
         "dag_id": verdict.task.dag_id if verdict.task else "",
+        "task_id": verdict.task.task_id if verdict.task else "",
         "monitored": verdict.origin == "health",
     }
-    return {**row, "key": digest(row, subject.task_id), "checks": 0, "alarms": 0, "blocks": 0}
+    counts = {"checks": 0, "alarms": 0, "blocks": 0, "checked_at": verdict.ended_at}
+    return {**row, **counts, "key": digest(row, subject.task_id)}
+
+
+def _neighbours(connection: sa.Connection, rows: dict[str, Row]) -> list[tuple[Row, str]]:
+    """For each task's standing, its dataset's others in the same DAG or in none.
+
+    A check that was run by hand, or by a task since renamed, is outdated by the task that runs it now.
+    """
+    own: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in rows.values():
+        if row["dag_id"] and row["dataset"] and not row["monitored"]:
+            own[row["dataset"], row["namespace"]].append(row)
+    return [
+        (dict(other), row["key"])
+        for names in batches({name for name, _ in own})
+        for other in connection.execute(standings.select().where(standings.c.dataset.in_(names))).mappings()
+        for row in own.get((other["dataset"], other["namespace"]), ())
+        if other["key"] != row["key"] and other["dag_id"] in ("", row["dag_id"]) and not other["monitored"]
+    ]
 
 
 def _latest(connection: sa.Connection, keys: Sequence[str]) -> dict[str, dict[str, Row]]:
@@ -159,8 +190,10 @@ def _latest(connection: sa.Connection, keys: Sequence[str]) -> dict[str, dict[st
     return found
 
 
-def _merge(standing: str, known: dict[str, Row], arrivals: list[tuple[Verdict, Result]]) -> dict[str, Row]:
-    merged = dict(known)
+def _merge(
+    standing: str, known: dict[str, Row], arrivals: list[tuple[Verdict, Result]], outdated: dict[str, Period]
+) -> dict[str, Row]:
+    merged = {key: row for key, row in known.items() if key not in outdated or row["period"] >= outdated[key].start}
     horizons = {}
     for verdict, result in arrivals:
         check_key = result.check_key
@@ -169,17 +202,18 @@ def _merge(standing: str, known: dict[str, Row], arrivals: list[tuple[Verdict, R
         # A skipped check says nothing new, so it does not end an alarm.
         if old and (rank < (old["period"], old["post"], old["checked_at"]) or result.status == "skipped"):
             continue
-        # The checks that one task runs together.
-        cohort = digest(verdict.task and verdict.task.task_id, verdict.phase, result.family_key or result.subject.key)
+        now = level(result.status, result.taken)
+        # The checks that are run together.
+        cohort = digest(verdict.phase, result.family_key or result.subject.key)
         merged[check_key] = {
             "standing": standing,
             "check_key": check_key,
             "result_id": result.id,
-            "level": int(level(result)),
+            "level": int(now),
             "cohort": cohort,
             "post": rank[1],
             "period": rank[0],
-            "failing_since": ((old and old["failing_since"]) or rank[0]) if level(result) else None,
+            "failing_since": ((old and old["failing_since"]) or rank[0]) if now else None,
             "checked_at": verdict.ended_at,
         }
         if verdict.origin == "task":
@@ -196,12 +230,15 @@ def _count(connection: sa.Connection, checks: dict[str, dict[str, Row]]) -> None
             "checks": len(rows),
             "alarms": sum(row["level"] == Level.ALARM for row in rows.values()),
             "blocks": sum(row["level"] == Level.BLOCKED for row in rows.values()),
-            "period": max(row["period"] for row in rows.values()),
             "checked_at": max(row["checked_at"] for row in rows.values()),
         }
         for key, rows in checks.items()
+        if rows
     ]
-    connection.execute(standings.update().where(standings.c.key == sa.bindparam("which")), counts)
+    if counts:
+        connection.execute(standings.update().where(standings.c.key == sa.bindparam("which")), counts)
+    if empty := [key for key, rows in checks.items() if not rows]:
+        connection.execute(standings.delete().where(standings.c.key.in_(empty)))
 
 
 def _update_holds(connection: sa.Connection, ordered: Sequence[Verdict]) -> None:
@@ -234,7 +271,10 @@ def _update_tallies(connection: sa.Connection, ordered: Sequence[Verdict]) -> No
         sums = {name: tallies.c[name] + statement.excluded[name] for name in ("passed", "failed")}
         connection.execute(
             statement.on_conflict_do_update(index_elements=["day", "dag_id"], set_=sums),
-            [{"day": day, "dag_id": dag, "passed": n[True], "failed": n[False]} for (day, dag), n in sorted(days.items())],
+            [
+                {"day": day, "dag_id": dag, "passed": n[True], "failed": n[False]}
+                for (day, dag), n in sorted(days.items())
+            ],
         )
 
 
@@ -243,10 +283,3 @@ def _upsert(connection: sa.Connection, table: sa.Table, rows: list[Row], columns
         statement = insert(connection, table)
         values = {name: statement.excluded[name] for name in columns}
         connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=values), rows)
-
-
-def _batches(keys: Sequence[str]) -> Iterator[list[str]]:
-    """Few enough for any database's limit on parameters."""
-    rest = iter(keys)
-    while batch := list(islice(rest, 1000)):
-        yield batch

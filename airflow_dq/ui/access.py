@@ -6,6 +6,7 @@ import hmac
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import unquote
 
 from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
@@ -78,6 +79,8 @@ def checks_own_dag(endpoint: F) -> F:
 async def authorize(request: Request) -> None:
     """Runs before every route."""
     access: Access = request.state.access
+    if "\0" in unquote(request.url.query) + request.scope["path"]:
+        raise HTTPException(422, "An address cannot hold a NUL character.")
     changes = request.method not in ("GET", "HEAD")
     if changes:
         await _require_csrf_token(request, access)

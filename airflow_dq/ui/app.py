@@ -22,6 +22,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+from airflow_dq.model.errors import StoreError
 from airflow_dq.model.links import airflow_link, page_path
 from airflow_dq.ui import pages
 from airflow_dq.ui.access import Access, authorize
@@ -65,7 +66,7 @@ def create_app(host: Host, extra: Iterable[Feature] = ()) -> FastAPI:
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(BaseHTTPMiddleware, dispatch=_login)
-    for kind in (HTTPException, RequestValidationError, SQLAlchemyError, Exception):
+    for kind in (HTTPException, RequestValidationError, StoreError, SQLAlchemyError, Exception):
         app.add_exception_handler(kind, _explain)
     return app
 
@@ -103,6 +104,8 @@ def _explain(request: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}" for fault in error.errors())
         status, detail = 422, "; ".join(faults)
+    elif isinstance(error, StoreError):
+        status, detail = 503, f"No results can be shown: {error}. `airflow-dq doctor` tells more."
     elif isinstance(error, SQLAlchemyError):
         # The driver's own words can hold a password.
         log.error("The results store failed: %s", type(getattr(error, "orig", error)).__name__)

@@ -80,7 +80,8 @@ def _recorded(
     view: View, dag_id: str, task_id: str, name: str | None = None
 ) -> list[tuple[tuple[str | None, ...], Current]]:
     found = []
-    for current in browse.checks(view.store, [dag_id], task_id=task_id or None, name=name, limit=MOST_RECORDED):
+    where = {"task_id": task_id or None, "monitored": False}
+    for current in browse.checks(view.store, [dag_id], name=name, limit=MOST_RECORDED, **where):
         stored, subject = current.stored, current.stored.result.subject
         key = (stored.task and stored.task.task_id, stored.phase, subject.namespace, subject.dataset)
         found.append(((*key, stored.result.name), current))

@@ -6,7 +6,8 @@ from typing import Any
 
 from airflow_dq.model.numbers import Number
 from airflow_dq.model.result import Result
-from airflow_dq.store.browse import Day, Instance
+from airflow_dq.store.attempts import Instance
+from airflow_dq.store.browse import Day
 from airflow_dq.store.rows import Stored
 from airflow_dq.store.summaries import Level, level
 from airflow_dq.ui.view import View
@@ -55,12 +56,12 @@ def evaluations(view: View, history: Sequence[Stored]) -> Figure | None:
 
 
 def trial(results: Sequence[Result]) -> Figure:
-    return series(results, [level(result) for result in results])
+    return series(results, [level(result.status, result.taken) for result in results])
 
 
 def _recorded(view: View, history: Sequence[Stored], *, evaluated: bool) -> Figure:
-    levels = [level(stored.result, bool(stored.override)) for stored in history]
-    links = [view.place_url(s.task and Instance.of(s), s.result.check_key, s.result.period.start) for s in history]
+    levels = [level(stored.result.status, stored.result.taken, bool(stored.override)) for stored in history]
+    links = [view.place_url(Instance.of(s), s.result.check_key, s.result.period.start) for s in history]
     return series([stored.result for stored in history], levels, links, evaluated=evaluated)
 
 

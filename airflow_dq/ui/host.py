@@ -9,23 +9,24 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from urllib.parse import urlsplit
 
 import httpx
-from airflow.api_fastapi.auth.managers.base_auth_manager import COOKIE_NAME_JWT_TOKEN
-from airflow.api_fastapi.common.dagbag import create_dag_bag
-from anyio import from_thread
-from sqlalchemy.exc import SQLAlchemyError
-from airflow_dq.hooks import settings
-from airflow_dq.hooks.store import get_store
-from airflow_dq.store import browse
-from airflow_dq.store.browse import Instance
 from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.base_auth_manager import COOKIE_NAME_JWT_TOKEN
 from airflow.api_fastapi.auth.managers.models.resource_details import ConnectionDetails, DagDetails
+from airflow.api_fastapi.common.dagbag import create_dag_bag
 from airflow.api_fastapi.core_api.security import bearer_scheme, get_user
 from airflow.configuration import conf
 from airflow.models import Connection, DagModel, TaskInstance
 from airflow.utils.session import create_session
+from anyio import from_thread
 from sqlalchemy import select, tuple_
+from sqlalchemy.exc import SQLAlchemyError
 
+from airflow_dq.hooks import settings
+from airflow_dq.hooks.store import get_store
+from airflow_dq.model.errors import StoreError
 from airflow_dq.model.links import task_link
+from airflow_dq.store import attempts
+from airflow_dq.store.attempts import Instance
 
 if TYPE_CHECKING:
     from airflow.api_fastapi.auth.managers.models.base_user import BaseUser
@@ -120,8 +121,8 @@ class Host:
 
     def extra_link(self, instance: Instance) -> str:
         """Nothing for a task without results. A fault of the store must not cost a task its other links."""
-        with suppress(SQLAlchemyError):
-            if not browse.verdict_ids(self.store, instance, 1):
+        with suppress(StoreError, SQLAlchemyError):
+            if not attempts.attempts(self.store, instance, 1):
                 return ""
         return task_link(self.base_url, *instance)
 

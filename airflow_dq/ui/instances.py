@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from airflow_dq.store import browse
-from airflow_dq.store.browse import Instance
+from airflow_dq.store import attempts, browse
+from airflow_dq.store.attempts import Instance, Mark
 from airflow_dq.store.rows import Stored
 from airflow_dq.store.store import Store
+from airflow_dq.store.summaries import Level
 from airflow_dq.ui.view import View
 
 MOST_BLOCKS = 500
-_PHASES = ("pre", "mid", "post")
 
 
 @dataclass(frozen=True)
@@ -22,49 +23,40 @@ class Held:
 
 @dataclass(frozen=True)
 class Outcome:
-    """For each phase, the last reading of each check in the last try that had that phase."""
+    marks: list[Mark]
+    """Of every attempt, oldest first."""
 
-    results: list[Stored]
+    @cached_property
+    def results(self) -> list[Mark]:
+        """For each phase, the last reading of each check in the last try that had that phase. The worst first."""
+        tries = {mark.phase: mark.try_number for mark in sorted(self.marks, key=lambda mark: mark.try_number)}
+        last = {(mark.phase, mark.check_key): mark for mark in self.marks if mark.try_number == tries[mark.phase]}
+        return sorted(last.values(), key=lambda mark: -mark.level)
 
-    @property
-    def blocks(self) -> list[Stored]:
+    @cached_property
+    def blocks(self) -> list[Mark]:
         """A later try has lifted an earlier one's block, even if it has not reached that phase yet."""
-        last = max(map(_try_number, self.results), default=0)
-        return [stored for stored in self._taken("block") if _try_number(stored) == last]
+        last = max((mark.try_number for mark in self.marks), default=0)
+        return [mark for mark in self.results if mark.level == Level.BLOCKED and mark.try_number == last]
+
+    @cached_property
+    def alarms(self) -> list[Mark]:
+        return [mark for mark in self.results if mark.level == Level.ALARM]
 
     @property
-    def alarms(self) -> list[Stored]:
-        return self._taken("alarm")
-
-    @property
-    def overridden(self) -> list[Stored]:
-        return [stored for stored in self.results if stored.override]
+    def overridden(self) -> list[Mark]:
+        return [mark for mark in self.results if mark.overridden]
 
     @property
     def passed(self) -> int:
-        return sum(stored.result.status == "passed" for stored in self.results)
-
-    def _taken(self, action: str) -> list[Stored]:
-        return [stored for stored in self.results if stored.result.taken == action and not stored.override]
-
-
-def _try_number(stored: Stored) -> int:
-    return stored.task.try_number if stored.task else 0
+        return sum(mark.status == "passed" for mark in self.results)
 
 
 def outcomes(store: Store, instances: Sequence[Instance]) -> dict[Instance, Outcome]:
-    phases: dict[tuple[Instance, str], list[Stored]] = defaultdict(list)
-    for stored in browse.of_instances(store, instances):
-        phases[Instance.of(stored), stored.phase].append(stored)
-    return {
-        instance: Outcome([stored for phase in _PHASES for stored in _last(phases[instance, phase])])
-        for instance in instances
-    }
-
-
-def _last(oldest_first: list[Stored]) -> list[Stored]:
-    last = max(map(_try_number, oldest_first), default=0)
-    return list({stored.result.check_key: stored for stored in oldest_first if _try_number(stored) == last}.values())
+    marks: dict[Instance | None, list[Mark]] = defaultdict(list)
+    for mark in attempts.marks(store, instances):
+        marks[mark.instance].append(mark)
+    return {instance: Outcome(marks[instance]) for instance in instances}
 
 
 def first_blocks(store: Store, held: Sequence[Held]) -> dict[str, Stored]:
@@ -74,7 +66,6 @@ def first_blocks(store: Store, held: Sequence[Held]) -> dict[str, Stored]:
 
 def blocked_now(view: View, dag_id: str = "") -> list[Held]:
     """Newest first. A task that someone has since cleared, marked successful or deleted is no longer blocked."""
-    dags = [dag_id] if dag_id else view.access.dags
-    candidates = browse.held(view.store, dags, limit=MOST_BLOCKS)
+    candidates = attempts.held(view.store, [dag_id] if dag_id else view.access.dags, MOST_BLOCKS)
     states = view.host.task_states(list(candidates))
     return [Held(instance, ids) for instance, ids in candidates.items() if states.get(instance) == "failed"]

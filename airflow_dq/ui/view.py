@@ -25,7 +25,7 @@ from airflow_dq.ui import formats
 if TYPE_CHECKING:
     from datetime import datetime
 
-    from airflow_dq.store.browse import Instance
+    from airflow_dq.store.attempts import Instance
     from airflow_dq.store.store import Store
     from airflow_dq.ui.access import Access
     from airflow_dq.ui.feature import NavEntry, Place, Target

@@ -9,6 +9,13 @@ from contextlib import contextmanager
 import pytest
 import uvicorn
 
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -18,14 +25,8 @@ def browser():
     executable = shutil.which("chromium")
     if not executable:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    flags = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
-    ]
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=executable, args=flags)
+        chromium = playwright.chromium.launch(executable_path=executable, args=FLAGS)
         yield chromium
         chromium.close()
 

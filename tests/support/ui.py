@@ -1,14 +1,61 @@
-"""The pages on a real store, with a stand-in for the Airflow around them. tests/ui/test_airflow.py has the real one."""
+"""The pages on a real store, with a stand-in for the Airflow around them. test_in_airflow.py has the real one."""
 
+import html
+import re
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 import pytest
 from fastapi import FastAPI, HTTPException
 from fastapi.testclient import TestClient
 
+from airflow_dq.model.identity import Subject
+from airflow_dq.model.period import Period
+from airflow_dq.model.result import Result, Step, Verdict
+from airflow_dq.model.run import TaskRef
+from airflow_dq.store.store import Store
 from airflow_dq.ui.access import Access
 from airflow_dq.ui.app import create_app
+
+# For the walk over every route: the user `denied` may not read this DAG, and must never see the word in these names.
+SECRET = "hush"
+MARKED = f"""<dq-markup a='1'>"{SECRET}"""
+DAG = f"{SECRET}_dag"
+DATASET = f"{MARKED}_rows"
+
+
+def day_of(number):
+    """Day 1 is 1 February 2013."""
+    return datetime(2013, 1, 31, tzinfo=UTC) + timedelta(days=number)
+
+
+def result(name="row_count", value=100, *, taken="ignore", day=1, dataset="flights", segment=(), **fields):
+    """A check of `min: 1`, which has failed if an action was taken."""
+    subject, period = fields.pop("subject", Subject(dataset, segment=tuple(dict(segment).items()))), Period(day_of(day))
+    usual = {
+        "status": "passed" if taken == "ignore" else "failed",
+        "action": "alarm" if taken == "ignore" else taken,
+        "message": f"{subject} {period}: {name} is {value}",
+        "series_key": subject.series_key(name, period),
+        "definition": {"metric": "row_count"},
+        "evaluated": value,
+        "min": 1,
+        "band_min": 1,
+    }
+    return Result(name=name, subject=subject, period=period, value=value, taken=taken, **usual | fields)
+
+
+def verdict(*results, dag_id="flights", task_id="load", run_id=None, map_index=-1, try_number=1, **fields):
+    """With no `dag_id`, as from the command line. A run is named after its period, like `run_2013-02-08`."""
+    task = dag_id and TaskRef(dag_id, task_id, run_id or f"run_{results[0].period}", map_index, try_number)
+    usual = {"origin": "task" if task else "command", "steps": (Step("collected"), Step("evaluated"))}
+    return Verdict(results=results, task=task or None, **usual | fields)
+
+
+def text(response):
+    """The words of a page."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
 
 
 @dataclass
@@ -40,8 +87,6 @@ class StandIn:
 
     @cached_property
     def store(self):
-        from airflow_dq.store.store import Store
-
         return Store(self.store_url)
 
     async def user(self, request):

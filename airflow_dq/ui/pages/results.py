@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import datetime
 from functools import partial
+from itertools import chain, islice
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, HTTPException, Response
@@ -11,7 +12,7 @@ from fastapi import Depends, HTTPException, Response
 from airflow_dq.model.check import Action, Status
 from airflow_dq.model.period import Phase
 from airflow_dq.model.result import Step
-from airflow_dq.store import browse
+from airflow_dq.store import browse, timeline
 from airflow_dq.store.rows import Stored
 from airflow_dq.ui import formats
 from airflow_dq.ui.feature import Feature
@@ -113,8 +114,11 @@ def _json(view: ViewDep, page: Page[Any], results: list[Stored]) -> Response:
 
 @feature.api.get("/results", tags=["Results"], response_model=Page[CheckResult])
 def list_results(view: ViewDep, paging: PagingDep, filters: FiltersDep) -> Response:
-    """Every attempt, newest period first. `since` and `until` are periods, and both are included."""
-    page = paging.of(partial(browse.results, view.store, view.access.dags, **filters.given()))
+    """Every attempt, newest first: by period within a dataset or a check, else as recorded.
+
+    `since` and `until` are periods, and both are included.
+    """
+    page = paging.of(partial(timeline.find, view.store, view.access.dags, **filters.given()))
     return _json(view, page, page.items)
 
 
@@ -127,8 +131,10 @@ def export_results(view: ViewDep, filters: FiltersDep) -> Response:
             flat["segment"] = ", ".join(f"{key}={value}" for key, value in flat["segment"].items())
             yield list(flat.values())
 
-    found = browse.all_results(view.store, view.access.dags, **filters.given())
-    return view.csv(f"{filters.dataset or filters.dag_id or 'results'}.csv", _COLUMNS, rows(found))
+    found = timeline.stream(view.store, view.access.dags, **filters.given())
+    # Once the answer has begun, a fault of the store could no longer be told.
+    first = list(islice(found, 1))
+    return view.csv(f"{filters.dataset or filters.dag_id or 'results'}.csv", _COLUMNS, rows(chain(first, found)))
 
 
 @feature.api.get("/checks", tags=["Results"], response_model=Page[CheckResult])

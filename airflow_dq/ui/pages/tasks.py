@@ -7,17 +7,18 @@ from typing import Annotated
 from fastapi import Form, HTTPException, Response
 
 from airflow_dq.sidecar.recheck import MAX_REASON, RecheckError, recheck
-from airflow_dq.store import browse
-from airflow_dq.store.browse import Instance
+from airflow_dq.store import attempts, browse, timeline
+from airflow_dq.store.attempts import Instance
 from airflow_dq.ui import figures
 from airflow_dq.ui.feature import Feature, Target
 from airflow_dq.ui.instances import blocked_now, first_blocks, outcomes
-from airflow_dq.ui.paging import PagingDep
+from airflow_dq.ui.paging import Paging, PagingDep
 from airflow_dq.ui.view import View, ViewDep
 
 feature = Feature()
 
 MOST_ATTEMPTS = 20
+MOST_CAUSES = 10
 
 
 @feature.pages.get("/dags/{dag_id}")
@@ -27,8 +28,8 @@ def tab(
     if run_id and task_id:
         # On an unmapped task Airflow leaves its placeholder unfilled.
         index = int(map_index) if map_index.isdecimal() and len(map_index) < 10 else -1
-        return _instance(view, Instance(dag_id, run_id, task_id, index))
-    found = paging.of(partial(browse.instances, view.store, dag_id, run_id=run_id, task_id=task_id))
+        return _instance(view, Instance(dag_id, run_id, task_id, index), paging)
+    found = paging.of(partial(attempts.instances, view.store, dag_id, run_id=run_id, task_id=task_id))
     rates = [] if run_id or task_id else browse.pass_rates(view.store, [dag_id])
     held = [] if run_id or task_id else blocked_now(view, dag_id)
     return view.render(
@@ -46,23 +47,25 @@ def tab(
     )
 
 
-def _instance(view: View, instance: Instance, refusal: str = "", reason: str = "") -> Response:
+def _instance(view: View, instance: Instance, paging: Paging, refusal: str = "", reason: str = "") -> Response:
     store = view.store
     outcome = outcomes(store, [instance])[instance]
     state = view.host.task_states([instance]).get(instance)
-    verdicts = [store.verdict(key) for key in browse.verdict_ids(store, instance, MOST_ATTEMPTS)]
-    ids = tuple(stored.result.id for stored in outcome.results)
-    troubles = (outcome.blocks or outcome.alarms)[:10]
+    page = paging.cut(outcome.results)
+    troubles = (outcome.blocks or outcome.alarms or outcome.overridden)[:MOST_CAUSES]
+    whole = browse.by_id(store, [mark.id for mark in (*page.items, *troubles)])
+    ids = tuple(mark.id for mark in outcome.results)
     return view.render(
         "results/instance.html",
         409 if refusal else 200,
         instance=instance,
         outcome=outcome,
         state=state,
-        troubles=[(s.result, browse.failing_since(store, view.access.dags, s.result)) for s in troubles],
+        page=page,
+        whole=whole,
+        troubles=[(whole[m.id], timeline.failing_since(store, view.access.dags, whole[m.id])) for m in troubles],
         stopped=view.host.stopped_by(instance) if outcome.blocks and state == "failed" else [],
-        verdicts=[verdict for verdict in verdicts if verdict],
-        sql={result.id: result.sql for verdict in verdicts if verdict for result in verdict.results},
+        attempts=attempts.attempts(store, instance, MOST_ATTEMPTS),
         refusal=refusal,
         reason=reason,
         max_reason=MAX_REASON,
@@ -90,7 +93,7 @@ def resume(
     try:
         _resume(view, instance, reason if override else None)
     except RecheckError as error:
-        return _instance(view, instance, f"{error}.", reason)
+        return _instance(view, instance, Paging(), f"{error}.", reason)
     notice = "The override is on its way." if override else "The checks will run again."
     return view.redirect(f"/dags/{dag_id}", notice, run_id=run_id, task_id=task_id, map_index=map_index)
 

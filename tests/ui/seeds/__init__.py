@@ -1,0 +1,61 @@
+"""Something to show on every page. Each module's `seed(ui)` fills the store, and gives samples of its parameters."""
+
+import pkgutil
+from dataclasses import dataclass
+from importlib import import_module
+
+from fastapi.dependencies.utils import get_flat_dependant
+from fastapi.routing import APIRoute
+
+
+def sow(ui):
+    names = sorted((module.name for module in pkgutil.iter_modules(__path__)), key=lambda name: name != "results")
+    samples = {}
+    for name in names:
+        samples |= import_module(f"{__name__}.{name}").seed(ui) or {}
+    return samples
+
+
+@dataclass
+class Visit:
+    method: str
+    route: str
+    url: str
+    arguments: dict
+
+    def by(self, client, **options):
+        return client.request(self.method, self.url, follow_redirects=False, **self.arguments, **options)
+
+    def __str__(self):
+        return f"{self.method} {self.route}"
+
+
+def visits(ui, samples):
+    """A request to every registered route. A GET with a list of samples of its own is made once with each."""
+    for route in ui.app.routes:
+        if not isinstance(route, APIRoute):
+            continue
+        own = samples.get(route.path, {})
+        for given in own if isinstance(own, list) else [own]:
+            for method in sorted(route.methods):
+                yield _visit(ui, route, method, samples, given)
+
+
+def _visit(ui, route, method, samples, given):
+    wanted = get_flat_dependant(route.dependant)
+
+    def values(required):
+        known = samples | given
+        return {name: known[name] for name, needed in required.items() if name in (known if needed else given)}
+
+    def of(parameters):
+        return values({parameter.alias: parameter.field_info.is_required() for parameter in parameters})
+
+    arguments = {"params": of(wanted.query_params)}
+    if route.body_field and "form" in route.body_field.field_info.media_type:
+        arguments["data"] = of(wanted.body_params)
+    elif route.body_field:
+        fields = route.body_field._type_adapter.json_schema()
+        arguments["json"] = values({name: name in fields.get("required", ()) for name in fields.get("properties", ())})
+    path = route.path_format.format(**of(wanted.path_params))
+    return Visit(method, route.path, f"{ui.host.base_url.rstrip('/')}/dq{path}", arguments)

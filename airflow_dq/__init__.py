@@ -5,17 +5,33 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from airflow_dq import metrics, rules
+    from airflow_dq.model.about import About
     from airflow_dq.model.alert import Alert
     from airflow_dq.model.check import Check, Suite
     from airflow_dq.model.dataset import Dataset
     from airflow_dq.model.errors import DefinitionError
     from airflow_dq.model.result import Result, Verdict
+    from airflow_dq.sidecar.describe import describe
     from airflow_dq.sidecar.guard import guard
 
-__all__ = ["Alert", "Check", "Dataset", "DefinitionError", "Result", "Suite", "Verdict", "guard", "metrics", "rules"]
+__all__ = [
+    "About",
+    "Alert",
+    "Check",
+    "Dataset",
+    "DefinitionError",
+    "Result",
+    "Suite",
+    "Verdict",
+    "describe",
+    "guard",
+    "metrics",
+    "rules",
+]
 
 # Airflow imports this package while it discovers providers, before it can be imported itself.
 _HOMES = {
+    "About": "model.about",
     "Alert": "model.alert",
     "Check": "model.check",
     "Dataset": "model.dataset",
@@ -23,6 +39,7 @@ _HOMES = {
     "Result": "model.result",
     "Suite": "model.check",
     "Verdict": "model.result",
+    "describe": "sidecar.describe",
     "guard": "sidecar.guard",
 }
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, WithJsonSchema
 
+from airflow_dq.model.about import About
 from airflow_dq.model.definition import Misplaced, Name, OneOrMore, Text, definition
 from airflow_dq.model.numbers import Bound, as_number
 from airflow_dq.model.period import Grain, Zone
@@ -104,6 +105,7 @@ class Dataset:
     timezone: Zone | None = None
     timeout: Bound = 3600
     """Seconds that one query may take."""
+    about: About | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         sources = [key for key in ("table", "path", "query", "frame") if getattr(self, key) is not None]

@@ -27,6 +27,8 @@ class Engine(ABC):
     shares_distinct: ClassVar[bool] = False
     """Whether count(DISTINCT) is cheap beside other aggregates."""
     has_percentile: ClassVar[bool] = True
+    sums_widen: ClassVar[bool] = False
+    """Whether a sum of 64-bit integers cannot overflow."""
     writable = False
     """Set before first use, by a command that changes tables: each statement is then committed. Never for a check."""
 

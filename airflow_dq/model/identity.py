@@ -2,17 +2,22 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.definition import arguments, document
 from airflow_dq.model.metric import Metric
+from airflow_dq.model.numbers import simplest
 from airflow_dq.model.period import Period
 
 WHERE = "(where)"
 """The segment's entry for a dataset's filter."""
+# Airflow names a DAG file's module after the hash of its path.
+_DAG_MODULE = re.compile(r"^unusual_prefix_[0-9a-f]{40}_")
 
 
 def digest(*parts: Any) -> str:
@@ -58,7 +63,18 @@ class Subject:
 
 def _as_written(metric: Metric) -> dict[str, Any]:
     """Another dataset counts by its name alone, since its connection and place may change."""
-    given = arguments(metric).items()
     return {"type": metric.type} | {
-        key: [value.namespace, value.name] if isinstance(value, Dataset) else document(value) for key, value in given
+        key: [value.namespace, value.name] if isinstance(value, Dataset) else _settled(document(value))
+        for key, value in arguments(metric).items()
     }
+
+
+def _settled(value: Any) -> Any:
+    """One spelling of what Python and YAML, or two checkouts of a DAG, spell differently."""
+    if isinstance(value, Mapping):
+        return {key: _settled(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_settled(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return simplest(Decimal(str(value)))
+    return _DAG_MODULE.sub("", value) if isinstance(value, str) else value

@@ -69,9 +69,19 @@ class DataMetric(Metric):
     dialect: SqlDialect | None = field(default=None, kw_only=True)
 
     needs_rows: ClassVar[bool] = True
-    """Whether the rows are counted for it, and it is `no_data` over none without being asked."""
+    """Whether it is `no_data` over no rows, without being asked."""
     needs_previous: ClassVar[bool] = False
     """Whether `found["previous"]` is to hold the `detail` of the last earlier result, or None."""
+
+    @property
+    def reads_dataset(self) -> bool:
+        """Asked once its templates are rendered."""
+        return True
+
+    @property
+    def reads_period(self) -> bool:
+        """Whether it can give another value for another period though its templates and dataset render the same."""
+        return False
 
     @abstractmethod
     def needs(self, table: Table) -> Mapping[str, Need]:

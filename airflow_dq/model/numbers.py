@@ -3,11 +3,14 @@
 import math
 import numbers
 import re
+from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Annotated, Any
 
 from pydantic import PlainValidator, WithJsonSchema
+
+from airflow_dq.model.errors import MeasurementError
 
 Number = int | float | Decimal
 
@@ -16,9 +19,9 @@ _WITH_UNIT = re.compile(r"(.+?)\s*(%|s|min|m|h|d|w)?")
 _LARGEST_EXPONENT = 400
 
 
-def exact(value: Number) -> Fraction | float:
+def exact(value: Number | Fraction) -> Fraction | float:
     """The number that a person reads in `value`: the float 0.1 is one tenth. Infinity and NaN stay floats."""
-    if isinstance(value, int):
+    if isinstance(value, int | Fraction):
         return Fraction(value)
     return Fraction(str(value)) if math.isfinite(value) else float(value)
 
@@ -34,6 +37,28 @@ def as_number(value: Any) -> Number:
     if isinstance(value, numbers.Real):
         return float(value)
     raise TypeError(f"a number is needed, not a value of type {type(value).__name__}")
+
+
+def one_number(rows: Sequence[Sequence[Any]], source: str = "query") -> Number | None:
+    """The answer of a user's query or function. True is 1."""
+    if len(rows) > 1 or (rows and len(rows[0]) != 1):
+        found = "more than one row" if len(rows) > 1 else f"{len(rows[0])} columns"
+        raise MeasurementError(f"the {source} must give one number, but gave {found}")
+    try:
+        return None if not rows or rows[0][0] is None else as_number(rows[0][0])
+    except TypeError:
+        found = type(rows[0][0]).__name__
+        raise MeasurementError(f"the {source} must give one number, but gave a value of type {found}") from None
+
+
+def nearest(value: Number | Fraction) -> Number:
+    """A fraction as a number that can be stored."""
+    if not isinstance(value, Fraction):
+        return value
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
 
 
 def dump(value: Number | None) -> str | None:

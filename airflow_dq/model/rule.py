@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from fractions import Fraction
+from typing import ClassVar
 
 from airflow_dq.model.metric import Unit
 from airflow_dq.model.numbers import Number
@@ -28,7 +29,7 @@ class Reading:
     """A check of this subject blocked then, and nobody overrode it."""
     accepted: bool = False
     """A person overrode the result, or marked it a false alarm."""
-    detail: Mapping[str, Any] | None = None
+    why_empty: str = ""
 
     @property
     def empty(self) -> bool:
@@ -41,14 +42,15 @@ History = Mapping[Period, Reading]
 
 @dataclass(frozen=True)
 class Evaluation:
-    value: Number | None
-    """None means `no_baseline`, unless `status` says otherwise."""
+    value: Number | Fraction | None
+    """None means `no_baseline`."""
     baseline: Number | None = None
     note: str = ""
     """What it was compared with, like "930 against 926 on 2013-02-01", or why it could not be."""
     band: tuple[Number, Number] | None = None
     """The range in which the rule expected the measurement."""
-    status: Literal["no_data"] | None = None
+    scale: Number | None = None
+    """If the value is (measurement - baseline) / scale, the band follows from the check's range."""
 
 
 class Rule(Registered, ABC):
@@ -57,14 +59,13 @@ class Rule(Registered, ABC):
     """Of the evaluated value. None: the metric's own."""
     default_range: ClassVar[tuple[Number | None, Number | None] | None] = None
     """For a rule that needs no `min` or `max`."""
-    needs_engine: ClassVar[bool] = False
 
     def since(self, period: Period) -> Period | None:
         """The earliest period whose recorded reading is wanted. None: the rule needs no history."""
         return None
 
     def missing(self, period: Period, history: History) -> Sequence[Period]:
-        """The periods to measure on the spot. It is asked again with those in the history, until it has none."""
+        """The periods to look up, or else measure on the spot. It is asked again with those in the history, until it has none."""
         return ()
 
     @abstractmethod

@@ -76,6 +76,24 @@ class Run:
         logical = max(period.start, datetime.combine(period.local.date(), time(), UTC))
         return logical, period.start, period.end
 
+    def date_variables(self, period: Period) -> dict[str, Any]:
+        """Airflow's template variables that follow from the dates."""
+        import pendulum
+
+        logical, start, end = (pendulum.instance(each).in_timezone("UTC") for each in self.dates(period))
+        return {
+            "logical_date": logical,
+            "ds": logical.strftime("%Y-%m-%d"),
+            "ds_nodash": logical.strftime("%Y%m%d"),
+            "ts": logical.isoformat(),
+            "ts_nodash": logical.strftime("%Y%m%dT%H%M%S"),
+            "ts_nodash_with_tz": logical.isoformat().replace("-", "").replace(":", ""),
+            "data_interval_start": start,
+            "data_interval_end": end,
+            "period_start": pendulum.instance(period.start).in_timezone(period.timezone),
+            "period_end": pendulum.instance(period.end).in_timezone(period.timezone),
+        }
+
     def shifted(self, origin: Period, target: Period) -> "Run":
         """This run, which is in `origin`, as it would have been in `target`."""
         zone = ZoneInfo(origin.timezone)

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from airflow_dq.model.period import Period
     from airflow_dq.model.run import Run
 
+DATASET = "dq_dataset"
+"""What `{{ dataset }}` renders as, until the tree has the rows in its place."""
+
 Kind = Literal["integer", "decimal", "float", "text", "boolean", "date", "timestamp", "timestamptz", "struct", "other"]
 
 
@@ -72,6 +75,10 @@ class Table(Protocol):
     @property
     def engine(self) -> Any: ...
 
+    @property
+    def dated(self) -> bool:
+        """Whether another period would be other rows."""
+
     def column(self, name: str) -> Column:
         """A column or a dotted struct field, in any letter case. Raises, naming the nearest, if there is none."""
 
@@ -102,16 +109,19 @@ class Table(Protocol):
     def per_key(self, keys: Sequence[Column | exp.Expr], template: str, **parts: Any) -> Aggregate:
         """An aggregate over the keys' frequencies: `k0`, `k1`... are the key, and `n` its rows."""
 
+    def distinct(self, value: Column | exp.Expr) -> Aggregate:
+        """The number of different values, in the shared scan where that is cheap."""
+
     def duplicates(self, keys: Sequence[Column]) -> Duplicates: ...
 
     def other(self, dataset: Dataset) -> Table:
         """Another dataset on the same engine."""
 
     def at(self, period: Period) -> Table | None:
-        """The same dataset in another period; None if its templates render the same there."""
+        """The same dataset in another period; None if its templates render the same there, or it has no files."""
 
     def before(self) -> Table | None:
-        """All the dataset's earlier partitions; None if it has no dated partition."""
+        """All the dataset's earlier partitions; None unless its partition alone is dated, and sorts by time."""
 
     def fetch(self, query: exp.Expr) -> list[tuple[Any, ...]]:
         """Run a query now, outside any shared scan."""

@@ -1,0 +1,1 @@
+"""YAML, its JSON Schema, and errors with file and line."""

@@ -1,0 +1,104 @@
+"""Counts of rows, NULLs, distinct values and repeated keys."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY
+from typing import TYPE_CHECKING, Any
+
+from airflow_dq.model.definition import Columns, Text
+from airflow_dq.model.metric import DataMetric, Measurement
+from airflow_dq.model.registry import register
+from airflow_dq.model.table import Need, Table
+from airflow_dq.model.wording import plural
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+
+def share(metric: DataMetric, part: int, whole: int, noun: str = "row") -> Measurement:
+    """A count, or for a metric whose unit is a rate, its share. There is no share of nothing."""
+    if metric.unit != "rate":
+        return Measurement(part, f"of {plural(whole, noun)}")
+    if not whole:
+        return Measurement(None, "every value is NULL")
+    return Measurement(part / whole, f"{part:,} of {plural(whole, noun)}")
+
+
+@register
+class RowCount(DataMetric):
+    """The number of rows. It is the one metric that has a value, 0, when there are none."""
+
+    needs_rows = False
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        return {"value": table.count()}
+
+
+@register
+class NullCount(DataMetric):
+    """Rows in which the column is NULL. NaN is not NULL."""
+
+    column: Text
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        return {"present": table.aggregate("count", table.column(self.column))}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        return share(self, found["rows"] - found["present"], found["rows"])
+
+    def failing(self, table: Table) -> exp.Expr:
+        return table.sql(":column IS NULL", column=table.column(self.column))
+
+
+@register
+class NullRate(NullCount):
+    """The share of all rows in which the column is NULL."""
+
+    unit = "rate"
+
+
+@register
+class NanCount(DataMetric):
+    """Rows in which the column is NaN."""
+
+    column: Text
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        return {"value": table.count(self.failing(table))}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        return share(self, found["value"], found["rows"])
+
+    def failing(self, table: Table) -> exp.Expr:
+        column = table.column(self.column)
+        test = {"float": "isnan(:column)", "text": "coalesce(lower(trim(:column)) = 'nan', false)"}
+        return table.sql(test.get(column.kind, "false"), column=column)
+
+
+@register
+class DistinctCount(DataMetric):
+    """The number of different values, NULL not among them. `approximate` allows an error of about 2%."""
+
+    column: Text
+    _: KW_ONLY
+    approximate: bool = False
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        column = table.column(self.column)
+        if self.approximate:
+            return {"value": table.aggregate("approx_count_distinct", column, 0.02)}
+        return {"value": table.distinct(column)}
+
+
+@register
+class DuplicateCount(DataMetric):
+    """Rows beyond the first of each key. It is exact, and NULLs compare equal."""
+
+    columns: Columns
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        return {"value": table.duplicates([table.column(name) for name in self.columns])}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        return share(self, int(found["value"]), found["rows"])

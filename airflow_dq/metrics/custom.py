@@ -1,0 +1,87 @@
+"""The user's own metrics, in SQL or Python."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, field
+from typing import Any
+
+from airflow_dq.model import callables
+from airflow_dq.model.callables import ImportPath
+from airflow_dq.model.dataset import Template
+from airflow_dq.model.metric import DataMetric, Measurement
+from airflow_dq.model.numbers import one_number
+from airflow_dq.model.registry import register
+from airflow_dq.model.table import DATASET, Need, Query, Table
+
+
+@register
+class Sql(DataMetric):
+    """One number from a query, in which `{{ dataset }}` is the period's rows. NULL, or no row, is `no_data`."""
+
+    query: Template
+
+    needs_name = True
+    needs_rows = False
+    sql_fields = ("where", "query")
+
+    @property
+    def label(self) -> str:
+        return self.type
+
+    @property
+    def reads_dataset(self) -> bool:
+        return DATASET in self.query
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        return {"answer": Query(table.query(self.query, self.dialect))}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        value = one_number(found["answer"])
+        return Measurement(
+            value, "" if value is not None else f"the query gave {'NULL' if found['answer'] else 'no row'}"
+        )
+
+
+@register
+class Python(DataMetric):
+    """One number from a function, or None for `no_data`.
+
+    Its parameters may name `data` (the period's rows as a DuckDB relation or Spark DataFrame), `query` (runs SQL
+    with `{{ dataset }}` in it, and gives rows), `period`, `ds`, `context`, and the keys of `kwargs`.
+    """
+
+    callable: ImportPath
+    _: KW_ONLY
+    kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    needs_name = True
+    needs_rows = False
+
+    @property
+    def _parameters(self) -> set[str]:
+        return inspect.signature(callables.load(self.callable)).parameters.keys() - self.kwargs.keys()
+
+    @property
+    def reads_dataset(self) -> bool:
+        return bool(self._parameters - {"period", "ds", "context"})
+
+    @property
+    def reads_period(self) -> bool:
+        return bool(self._parameters & {"period", "ds"})
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        return {}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        def query(sql: str) -> Sequence[tuple[Any, ...]]:
+            return table.fetch(table.query(sql.replace("{{ dataset }}", DATASET), self.dialect))
+
+        offered = {
+            "data": lambda: table.engine.native(table.select()),
+            "query": lambda: query,
+            "period": lambda: table.period,
+            "ds": lambda: table.run.date_variables(table.period)["ds"],
+            "context": lambda: {**table.run.variables, **table.run.date_variables(table.period)},
+        }
+        value = callables.call(self.callable, offered, self.kwargs)
+        return Measurement(one_number([(value,)], "function"), "" if value is not None else "the function gave None")

@@ -1,0 +1,180 @@
+"""Statistics of numeric columns. NULL and NaN are left out of all of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import KW_ONLY
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from airflow_dq.model.definition import Text, definition
+from airflow_dq.model.errors import MeasurementError
+from airflow_dq.model.metric import DataMetric, Measurement
+from airflow_dq.model.numbers import Number, as_number, exact, nearest
+from airflow_dq.model.registry import register
+from airflow_dq.model.table import Column, Need, Table
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+
+def number(table: Table, column: Column) -> exp.Expr:
+    """The column with NULL for NaN, and 0 and 1 for booleans."""
+    spelling = {"float": "IF(isnan(:column), NULL, :column)", "boolean": "CAST(:column AS INT)"}
+    return table.sql(spelling.get(column.kind, ":column"), column=column)
+
+
+def has_numbers(column: Column) -> bool:
+    return column.numeric or column.kind == "boolean"
+
+
+def not_numeric(table: Table, column: Column) -> MeasurementError:
+    advice = ""
+    if column.kind == "text" and table.dataset.path:
+        advice = (
+            ". If the file holds numbers there, say how they are written: options 'decimal', 'thousands', 'null_values'"
+        )
+    elif column.kind in ("date", "timestamp", "timestamptz"):
+        advice = ". For its newest value, use the 'freshness' metric"
+    return MeasurementError(f"'{column.name}' holds {column.kind} values, not numbers{advice}")
+
+
+def quantiles(table: Table, value: exp.Expr, count: int, shares: list[float]) -> list[Number]:
+    """For an engine with no percentile function: the one or two values at each rank, found by sorting."""
+    found: list[Number] = []
+    for q in shares:
+        rank, part = divmod(Fraction(str(q)) * (count - 1), 1)
+        ranked = "SELECT v FROM :rows AS s WHERE v IS NOT NULL ORDER BY v LIMIT 2 OFFSET :rank"
+        rows = table.fetch(table.sql(ranked, rows=table.select(value.as_("v")), rank=rank))
+        low, high = exact(as_number(rows[0][0])), exact(as_number(rows[-1][0]))
+        found.append(nearest(low + (high - low) * part if part else low))
+    return found
+
+
+@definition
+class _Statistic(DataMetric):
+    column: Text
+    function: ClassVar[str]
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        column = table.column(self.column)
+        if not has_numbers(column):
+            # A file's column with nothing in it has no type to go by. That is no data, not an error.
+            return {"count": table.aggregate("count", column)}
+        return self._needs(table, column, number(table, column))
+
+    def _needs(self, table: Table, column: Column, value: exp.Expr) -> Mapping[str, Need]:
+        return {"value": table.aggregate(self.function, value)}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        column = table.column(self.column)
+        if not has_numbers(column) and found["count"]:
+            raise not_numeric(table, column)
+        value = self._value(found, table) if found.get("count", True) else None
+        return Measurement(value, "" if value is not None else f"'{column.name}' has too few numbers")
+
+    def _value(self, found: Mapping[str, Any], table: Table) -> Number | None:
+        return found["value"]  # type: ignore[no-any-return]
+
+
+@register
+class Min(_Statistic):
+    """The smallest value."""
+
+    function = "min"
+
+
+@register
+class Max(_Statistic):
+    """The largest value."""
+
+    function = "max"
+
+
+@register
+class Sum(_Statistic):
+    """The total: exact for integers and decimals, and an `error` if it needs more than 38 digits."""
+
+    def _needs(self, table: Table, column: Column, value: exp.Expr) -> Mapping[str, Need]:
+        count = table.aggregate("count", value)
+        if column.kind == "integer" and not table.engine.sums_widen:
+            value = table.sql("CAST(:value AS DECIMAL(38, 0))", value=value)
+        return {"value": table.aggregate("sum", value), "count": count}
+
+    def _value(self, found: Mapping[str, Any], table: Table) -> Number:
+        total: Number | None = found["value"]
+        kind = table.column(self.column).kind
+        # Engines differ: one raises, one gives NULL, and one a number that its own type cannot hold.
+        if total is None or (kind == "decimal" and math.isfinite(total) and len(found["value"].as_tuple().digits) > 38):
+            raise MeasurementError(f"the sum of '{self.column}' overflows 38 digits")
+        return int(total) if kind in ("integer", "boolean") else total
+
+
+@register
+class Mean(Sum):
+    """The average."""
+
+    def _value(self, found: Mapping[str, Any], table: Table) -> Number:
+        # Engines round an average of exact numbers, each in its own way.
+        total = super()._value(found, table)
+        if isinstance(total, float):
+            return total / int(found["count"])
+        mean = Fraction(total) / found["count"]
+        return int(mean) if mean.denominator == 1 and abs(mean) > 2**53 else nearest(mean)
+
+
+@register
+class Stddev(_Statistic):
+    """The sample standard deviation. It needs two values."""
+
+    function = "stddev_samp"
+
+
+@register
+class Quantile(_Statistic):
+    """The value below which the share `q` lies: exact and interpolated, unless `approximate`."""
+
+    q: Annotated[float, Field(ge=0, le=1)]
+    _: KW_ONLY
+    approximate: bool = False
+
+    def _needs(self, table: Table, column: Column, value: exp.Expr) -> Mapping[str, Need]:
+        if not table.engine.has_percentile:
+            return {"count": table.aggregate("count", value)}
+        return {"value": table.aggregate("approx_percentile" if self.approximate else "percentile", value, self.q)}
+
+    def _value(self, found: Mapping[str, Any], table: Table) -> Number | None:
+        if "value" in found:
+            return super()._value(found, table)
+        return quantiles(table, number(table, table.column(self.column)), found["count"], [self.q])[0]
+
+
+@register
+class Correlation(DataMetric):
+    """Pearson's coefficient, from -1 to 1, over the rows that have both numbers. A constant column has none."""
+
+    column: Text
+    other: Text
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        columns = table.column(self.column), table.column(self.other)
+        for column in columns:
+            if not has_numbers(column):
+                raise not_numeric(table, column)
+        x, y = (number(table, column) for column in columns)
+        x, y = (table.sql("IF(:b IS NULL, NULL, CAST(:a AS DOUBLE))", a=a, b=b) for a, b in ((x, y), (y, x)))
+        # Not corr(): Spark's raises for a constant column.
+        return {
+            "both": table.aggregate("covar_pop", x, y),
+            "x": table.aggregate("stddev_pop", x),
+            "y": table.aggregate("stddev_pop", y),
+        }
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        if not (found["x"] and found["y"]):
+            return Measurement(None, "a column is constant or empty")
+        value = found["both"] / found["x"] / found["y"]
+        return Measurement(math.copysign(1.0, value) if abs(value) > 1 - 1e-14 else value)

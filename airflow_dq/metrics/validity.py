@@ -1,0 +1,163 @@
+"""Values and rows that break a stated rule."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY
+from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from airflow_dq.metrics.counts import share
+from airflow_dq.model.dataset import Dataset, Scalar, Template
+from airflow_dq.model.definition import Misplaced, OneOrMore, Text
+from airflow_dq.model.errors import MeasurementError
+from airflow_dq.model.metric import DataMetric, Measurement
+from airflow_dq.model.registry import register
+from airflow_dq.model.table import Column, Need, Table
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+_NUMBERS = int | float | Decimal
+_JAVA_ONLY = re.compile(r"\\[pPQhHRXzeck]|\(\?<\w|\(\?-?[a-zA-Z]|\\x\{|\[.*\[")
+
+
+@register
+class InvalidCount(DataMetric):
+    """Values other than NULL that break any of the criteria. `pattern` is a search: anchor it with ^ and $."""
+
+    column: Text
+    _: KW_ONLY
+    values: Annotated[tuple[Scalar, ...], Field(min_length=1, max_length=10_000), OneOrMore] | None = None
+    min: Scalar | None = None
+    max: Scalar | None = None
+    pattern: Text | None = None
+    min_length: Annotated[int, Field(ge=0)] | None = None
+    max_length: Annotated[int, Field(ge=0)] | None = None
+
+    verbatim_fields = ("pattern",)
+
+    def __post_init__(self) -> None:
+        if all(each is None for each in (self.values, self.min, self.max, self.pattern, self.max_length)) and (
+            not self.min_length
+        ):
+            raise ValueError("no value could be invalid: give values, min, max, pattern, min_length or max_length")
+        for low, high in (("min", "max"), ("min_length", "max_length")):
+            a, b = getattr(self, low), getattr(self, high)
+            if isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS) and a > b:
+                raise Misplaced(f"'{low}' ({a}) is above '{high}' ({b})", low)
+        if self.pattern and not _JAVA_ONLY.search(self.pattern):
+            try:
+                re.compile(self.pattern)
+            except re.error as error:
+                raise Misplaced(f"'pattern' is not a regular expression: {error}", "pattern") from None
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        column = table.column(self.column)
+        # A criterion is NULL for NULL, which is not counted.
+        return {"invalid": table.count(self._broken(table, column)), "present": table.aggregate("count", column)}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        return share(self, found["invalid"], found["present"], "value")
+
+    def failing(self, table: Table) -> exp.Expr:
+        return table.sql("coalesce(:broken, false)", broken=self._broken(table, table.column(self.column)))
+
+    def _broken(self, table: Table, column: Column) -> exp.Expr:
+        broken, *others = self._criteria(table, column)
+        for other in others:
+            broken = table.sql(":a OR :b", a=broken, b=other)
+        return broken
+
+    def _criteria(self, table: Table, column: Column) -> Iterator[exp.Expr]:
+        if self.values is not None:
+            allowed = []
+            for value in self.values:
+                # An allowed value that the column cannot hold, as 'X' among integers, matches no row.
+                with contextlib.suppress(MeasurementError):
+                    allowed.append(table.literal(value, column))
+            yield table.sql(
+                ":column NOT IN (:allowed)" if allowed else ":column IS NOT NULL", column=column, allowed=allowed
+            )
+        for bound, breaks in ((self.min, "<"), (self.max, ">")):
+            if column.kind == "text" and isinstance(bound, _NUMBERS):
+                # Text that is no number is in no range of numbers.
+                number = table.sql("nanvl(try_cast(:column AS DOUBLE), NULL)", column=column)
+                test = f"coalesce(:number {breaks} :bound, :column IS NOT NULL)"
+                yield table.sql(test, number=number, bound=float(bound), column=column)
+            elif bound is not None:
+                test = f":column {breaks} :bound" + (" OR isnan(:column)" if column.kind == "float" else "")
+                yield table.sql(test, column=column, bound=table.literal(bound, column))
+        text = table.sql(":column" if column.kind == "text" else "CAST(:column AS STRING)", column=column)
+        if self.pattern is not None:
+            yield table.sql("NOT (:text RLIKE :pattern)", text=text, pattern=self.pattern)
+        for length, breaks in ((self.min_length, "<"), (self.max_length, ">")):
+            if length is not None:
+                yield table.sql(f"length(:text) {breaks} :length", text=text, length=length)
+
+
+@register
+class InvalidRate(InvalidCount):
+    """The share of values other than NULL that break any of the criteria."""
+
+    unit = "rate"
+
+
+@register
+class ViolationCount(DataMetric):
+    """Rows for which the SQL condition is not true: false, or NULL."""
+
+    condition: Template
+
+    sql_fields = ("where", "condition")
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        return {"value": table.count(self.failing(table))}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        return share(self, found["value"], found["rows"])
+
+    def failing(self, table: Table) -> exp.Expr:
+        return table.sql("NOT coalesce(:holds, false)", holds=table.condition(self.condition, self.dialect))
+
+
+@register
+class ViolationRate(ViolationCount):
+    """The share of rows for which the SQL condition is not true."""
+
+    unit = "rate"
+
+
+@register
+class OrphanCount(DataMetric):
+    """Values other than NULL that have no match in another dataset on the same engine."""
+
+    column: Text
+    references: Dataset
+    referenced_column: Text
+
+    @property
+    def label(self) -> str:
+        return f"{self.type}({self.column})"
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        present = table.aggregate("count", table.column(self.column))
+        return {"value": table.count_apart(self.failing(table)), "present": present}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        return share(self, found["value"], found["present"], "value")
+
+    def failing(self, table: Table) -> exp.Expr:
+        other = table.other(self.references)
+        known = other.select(other.sql(":key AS k", key=other.column(self.referenced_column)))
+        return unmatched(table, table.column(self.column), known)
+
+
+def unmatched(table: Table, column: Column, known: exp.Expr) -> exp.Expr:
+    """Whether the column has a value that is not among the `k` of the query. NOT IN would let one NULL hide them all."""
+    test = ":column IS NOT NULL AND NOT EXISTS (SELECT 1 FROM :known AS known WHERE known.k = :column)"
+    return table.sql(test, column=column, known=known)

@@ -1,0 +1,106 @@
+"""A value as it is, or against one earlier period."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, field
+from fractions import Fraction
+from typing import Literal
+
+from airflow_dq.model.definition import definition
+from airflow_dq.model.errors import MeasurementError
+from airflow_dq.model.numbers import Number, exact
+from airflow_dq.model.period import Lag, Period, Span
+from airflow_dq.model.registry import register
+from airflow_dq.model.rule import Evaluation, History, Reading, Rule
+from airflow_dq.model.wording import show
+
+
+def distance(value: Number, baseline: Fraction | float, scale: Fraction | float) -> Fraction | float:
+    """(value - baseline) / scale, where with no scale any difference is infinite."""
+    difference = exact(value) - baseline
+    return difference / scale if scale else 0.0 if not difference else math.inf if difference > 0 else -math.inf
+
+
+def unfit(reading: Reading, skip_failed: bool) -> str | None:
+    """Why a period is no baseline. Comparing with an outage would let the outage pass on its second day."""
+    if reading.empty or not math.isfinite(reading.value or 0):
+        return "empty"
+    return "blocked" if reading.blocked else "failed" if reading.failed and skip_failed else None
+
+
+@register
+class Passthrough(Rule):
+    """The measurement itself."""
+
+    def evaluate(self, value: Number, period: Period, history: History) -> Evaluation:
+        return Evaluation(value)
+
+
+@definition
+class _Change(Rule):
+    skip_failed: bool = field(default=False, kw_only=True)
+
+    unit = "change"
+
+    @property
+    def _lag(self) -> str | None:
+        raise NotImplementedError
+
+    def since(self, period: Period) -> Period:
+        if self._lag and Span.parse(self._lag).seconds < 0.9 * period.span.seconds:
+            raise MeasurementError(f"{self._lag} ago is within this {period.grain}: give the dataset a finer 'grain'")
+        return period.back(self._lag)
+
+    def missing(self, period: Period, history: History) -> Sequence[Period]:
+        target, _ = self._target(period, history)
+        return () if target in history else (target,)
+
+    def evaluate(self, value: Number, period: Period, history: History) -> Evaluation:
+        target, passed = self._target(period, history)
+        if len(passed) > 2:
+            passed = [f"{len(passed)} empty, blocked or failed periods"]
+        stepped = f", stepping past {' and '.join(passed)}" if passed else ""
+        reading = history.get(target, Reading(target, None))
+        if reading.value is None or unfit(reading, self.skip_failed):
+            return Evaluation(None, note=(reading.why_empty or f"{target} has no data") + stepped)
+        baseline = exact(reading.value)
+        source = "" if reading.recorded else ", measured now"
+        note = f"{show(value, 'number', reading.value)} against {show(reading.value, 'number', value)} on {target}"
+        change = distance(value, baseline, abs(baseline))
+        return Evaluation(change, reading.value, note + source + stepped, scale=abs(reading.value))
+
+    def _target(self, period: Period, history: History) -> tuple[Period, list[str]]:
+        """The period to compare with, and the recorded ones that were stepped past."""
+        passed: list[str] = []
+        target = period.back(self._lag)
+        while (reading := history.get(target)) and reading.recorded and (why := unfit(reading, self.skip_failed)):
+            passed.append(f"{target} ({why})")
+            target = period.back(self._lag, len(passed) + 1) if self._lag else target.previous()
+        return target, passed
+
+
+@register
+class PeriodOnPeriod(_Change):
+    """(value - baseline) / abs(baseline), against `period` earlier, or else the previous period.
+
+    It steps further back past a recorded period that was empty or is still blocked, and with `skip_failed` past one
+    that alarmed.
+    """
+
+    period: Lag | None = None
+
+    @property
+    def _lag(self) -> str | None:
+        return self.period
+
+
+@register
+class YearOnYear(_Change):
+    """The same change, against the same date a year before, or with `align: weekday` against 52 weeks before."""
+
+    _: KW_ONLY
+    align: Literal["date", "weekday"] = "date"
+
+    @property
+    def _lag(self) -> str:
+        return "1y" if self.align == "date" else "52w"

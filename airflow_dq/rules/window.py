@@ -1,0 +1,101 @@
+"""A value against several earlier periods. It never joins its own baseline."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from fractions import Fraction
+from functools import lru_cache
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from airflow_dq.model.definition import Misplaced, definition
+from airflow_dq.model.numbers import Number, exact, nearest
+from airflow_dq.model.period import Period
+from airflow_dq.model.registry import register
+from airflow_dq.model.rule import Evaluation, History, Rule
+from airflow_dq.model.wording import plural, show
+from airflow_dq.rules.change import distance, unfit
+
+# Weekends and outages leave gaps, so a window is filled from up to this many times its length.
+_REACH = 3
+
+
+@lru_cache(maxsize=64)
+def earlier(period: Period, count: int) -> tuple[Period, ...]:
+    """The periods before this one, newest first."""
+    found = []
+    for _ in range(count):
+        found.append(period := period.previous())
+    return tuple(found)
+
+
+@definition
+class _Window(Rule):
+    window: Annotated[int, Field(ge=1, le=1000)]
+    _: KW_ONLY
+    min_history: Annotated[int, Field(ge=1)] | None = None
+    skip_failed: bool = False
+
+    fewest: ClassVar[int] = 1
+
+    def __post_init__(self) -> None:
+        if self.min_history and self.min_history > self.window:
+            raise Misplaced("'min_history' is above 'window', so there would never be a baseline", "min_history")
+        if (self.min_history or self.window) < self.fewest:
+            raise Misplaced(f"a deviation needs at least {self.fewest} periods", "window")
+
+    def since(self, period: Period) -> Period:
+        return earlier(period, _REACH * self.window)[-1]
+
+    def missing(self, period: Period, history: History) -> Sequence[Period]:
+        reach = earlier(period, _REACH * self.window)
+        if unknown := [each for each in reach[: self.window] if each not in history]:
+            return unknown
+        return () if len(self._values(period, history)) == self.window else [p for p in reach if p not in history]
+
+    def evaluate(self, value: Number, period: Period, history: History) -> Evaluation:
+        values, needed = self._values(period, history), self.min_history or self.window
+        if len(values) < needed:
+            return Evaluation(None, note=f"needs {plural(needed, 'earlier period')}, {needed - len(values)} missing")
+        mean = sum(values, Fraction()) / len(values)
+        scale = self._scale(values, mean)
+        note = f"{show(value)} against a mean of {show(nearest(mean))} over {plural(len(values), 'period')}"
+        return Evaluation(distance(value, mean, scale), nearest(mean), note, scale=nearest(scale))
+
+    def _values(self, period: Period, history: History) -> list[Fraction]:
+        readings = (history[each] for each in earlier(period, _REACH * self.window) if each in history)
+        fit = [each.value for each in readings if each.value is not None and not unfit(each, self.skip_failed)]
+        return [Fraction(exact(value)) for value in fit[: self.window]]
+
+    @abstractmethod
+    def _scale(self, values: list[Fraction], mean: Fraction) -> Fraction: ...
+
+
+@register
+class MovingAverage(_Window):
+    """The change against the mean of the last `window` periods that were neither empty nor are still blocked."""
+
+    window: Annotated[int, Field(ge=1, le=1000)] = 7
+
+    unit = "change"
+
+    def _scale(self, values: list[Fraction], mean: Fraction) -> Fraction:
+        return abs(mean)
+
+
+@register
+class ZScore(_Window):
+    """Sample deviations from the mean of those same periods. After a constant history any change is infinite."""
+
+    window: Annotated[int, Field(ge=1, le=1000)] = 14
+
+    unit = "deviations"
+    fewest = 2
+
+    def _scale(self, values: list[Fraction], mean: Fraction) -> Fraction:
+        variance = sum(((value - mean) ** 2 for value in values), Fraction()) / (len(values) - 1)
+        # A square root in integers is exact where it can be, so a value right on the bound passes.
+        top, bottom = variance.as_integer_ratio()
+        return Fraction(math.isqrt(top * bottom * 10**60), bottom * 10**30)

@@ -2,7 +2,7 @@ import os
 
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.servers", "tests.support.engines", "tests.support.airflow"]
+pytest_plugins = ["tests.support.servers", "tests.support.engines", "tests.support.airflow", "tests.support.channels"]
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 

@@ -1,0 +1,188 @@
+"""The way from a verdict to a message: advice, the gate, the outbox and the courier."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_dq.alerts import wording
+from airflow_dq.alerts.advice import Advice, Advisor
+from airflow_dq.alerts.channels import Channel, Level, Services, inherit
+from airflow_dq.alerts.courier import Courier, send_at_once
+from airflow_dq.alerts.gate import Gate, Sighting
+from airflow_dq.model.alert import Alert
+from airflow_dq.model.identity import digest
+from airflow_dq.model.result import Step, Verdict, now
+from airflow_dq.model.secrets import describe
+from airflow_dq.store import incidents, outbox
+from airflow_dq.store.outbox import Kind, Notice
+from airflow_dq.store.store import Store
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 5.0
+"""Seconds that a task waits for its alerts to go out."""
+_FLUSH_PATIENCE = 60.0
+
+
+class Alerter:
+    """None of its methods raises: an alert that fails changes no verdict."""
+
+    def __init__(
+        self,
+        store: Store,
+        services: Services,
+        *,
+        default_conn_id: str = "apprise_default",
+        base_url: str = "",
+        advisors: Sequence[Advisor] = (),
+        patience: float = PATIENCE,
+        clock: Callable[[], datetime] = now,
+    ) -> None:
+        self._store, self._services, self._default = store, services, default_conn_id
+        self._base_url, self._advisors, self._patience, self._clock = base_url, advisors, patience, clock
+        # While the store is down, a small one on this machine keeps the gate and the outbox going.
+        self._standby = store.spool and store.spool.folder / "alerts.db"
+
+    def __call__(self, *verdicts: Verdict) -> list[Step]:
+        """Follow these verdicts' incidents, and send each channel one message with what is new."""
+        sightings = [Sighting(v, result) for v in verdicts if v.origin != "backfill" for result in v.results]
+        if not sightings:
+            return []
+        failures = [each for each in sightings if each.failing]
+        for each in failures:
+            each.advice = self._advise(each)
+
+        def write(store: Store) -> list[Notice]:
+            # Most verdicts pass and end no incident, and so take no lock.
+            with store.connect() as connection:
+                keys = {each.key for each in incidents.among(connection, "key", {s.key for s in sightings}, open=True)}
+            keys.update(each.key for each in failures)
+            if not keys:
+                return []
+            with outbox.locked(store) as connection:
+                return Gate(connection, self._clock(), self._default).see([s for s in sightings if s.key in keys])
+
+        unfiltered = (self._unfiltered(each) for each in failures)
+        steps = self._post(write, unfiltered if failures else None, self._patience, {each.id for each in verdicts})
+        if failures and not steps:
+            return [Step("not_alerted", "it is part of an incident that is known, snoozed or a false alarm")]
+        return steps
+
+    def tell(
+        self, key: str, title: str, text: str, alert: Alert | None = None, link: str = "", level: Level = "warning"
+    ) -> list[Step]:
+        """Send a message that belongs to no incident, once for each `key`."""
+        message = wording.message(title, f"{text}\n\n{link}", level)
+        notice = self._notice(alert or Alert(), "message", message._asdict())
+        notice.id = digest("message", key)
+
+        def write(store: Store) -> list[Notice]:
+            with outbox.locked(store) as connection:
+                new = [] if outbox.has(connection, notice.id) else [notice]
+                outbox.add(connection, new)
+            return new
+
+        return self._post(write, iter([notice]), self._patience)
+
+    def flush(self) -> list[Step]:
+        """Send what has come due: retries, reminders, held alerts, and recoveries from flapping."""
+
+        def write(store: Store) -> None:
+            with outbox.locked(store) as connection:
+                Gate(connection, self._clock(), self._default).wake()
+                outbox.release(connection, self._clock())
+
+        return self._post(write, None, _FLUSH_PATIENCE)
+
+    def _advise(self, seen: Sighting) -> Advice:
+        advice = Advice()
+        for advisor in self._advisors:
+            try:
+                advice |= advisor(seen.verdict, seen.result) or Advice()
+            except Exception as error:
+                log.warning("An alert goes out without its impact: %s", describe(error))
+        return advice
+
+    def _post(
+        self,
+        write: Callable[[Store], list[Notice] | None],
+        urgent: Iterator[Notice] | None,
+        patience: float,
+        verdict_ids: Collection[str] = (),
+    ) -> list[Step]:
+        """`write` gives the notices to report on, or None for all. `urgent` is sent even if no store can be written."""
+        try:
+            self._take_over()
+            written = write(self._store)
+        except Exception as error:
+            log.warning("Alerts cannot use the store: %s", describe(error))
+        else:
+            return self._deliver(self._store, written, patience, verdict_ids)
+        if self._standby and (urgent or self._standby.exists()):
+            try:
+                with self._standby_store() as standby:
+                    return self._deliver(standby, write(standby), patience, verdict_ids)
+            except Exception as error:
+                log.warning("Alerts cannot be kept on this machine's disk: %s", describe(error))
+        return self._send_unrecorded(list(urgent or ()))
+
+    @contextmanager
+    def _standby_store(self) -> Iterator[Store]:
+        with closing(Store(sa.URL.create("sqlite", database=str(self._standby)))) as standby:
+            yield standby
+
+    def _take_over(self) -> None:
+        if self._standby and self._standby.exists():
+            try:
+                with self._standby_store() as standby:
+                    outbox.hand_over(standby, self._store, self._clock())
+            except Exception as error:
+                log.warning("Alerts in %s stay there for now: %s", self._standby, describe(error))
+
+    def _deliver(
+        self, store: Store, written: list[Notice] | None, patience: float, verdict_ids: Collection[str]
+    ) -> list[Step]:
+        try:
+            steps = Courier(store, self._services, self._base_url, self._clock).deliver(patience, verdict_ids)
+        except Exception as error:
+            return _logged([Step("alert_failed", f"the outbox cannot be read: {describe(error)}")]) if written else []
+        if written is None:
+            return _logged(list(steps.values()))
+        channels = {each.channel_key: Channel.load(each.channel) for each in written}
+        return _logged([steps.get(key) or Step("alert_queued", str(channel)) for key, channel in channels.items()])
+
+    def _notice(self, alert: Alert, kind: Kind, facts: dict[str, Any]) -> Notice:
+        channel, at = Channel.of(alert, self._default), self._clock()
+        return Notice(
+            kind=kind, channel=channel.dump(), channel_key=channel.key, topic="", facts=facts, created_at=at, due_at=at
+        )
+
+    def _unfiltered(self, seen: Sighting) -> Notice:
+        kind: Kind = "blocked" if seen.result.taken == "block" else "failed"
+        facts = wording.facts(seen.verdict, seen.result, seen.advice)
+        return replace(self._notice(Alert(**inherit(seen.result.alerts)), kind, facts), incident_id=seen.key)
+
+    def _send_unrecorded(self, notices: list[Notice]) -> list[Step]:
+        """With nowhere to remember anything, too many alerts are better than none."""
+        steps = []
+        for channel in dict.fromkeys(Channel.load(each.channel) for each in notices):
+            try:
+                message = wording.word([each for each in notices if each.channel_key == channel.key], base_url="")
+                send_at_once(channel.open(self._services), message, self._patience)
+            except Exception as error:
+                steps.append(Step("alert_failed", f"{channel}: {describe(error)}"))
+            else:
+                steps.append(Step("alerted", str(channel)))
+        return _logged(steps)
+
+
+def _logged(steps: list[Step]) -> list[Step]:
+    for step in steps:
+        if step.name == "alert_failed":
+            log.warning("An alert was not delivered. %s", step.note)
+    return steps

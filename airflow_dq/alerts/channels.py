@@ -1,0 +1,159 @@
+"""A channel is the services of one Apprise connection, narrowed by tags and addressed to recipients."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+from urllib.parse import quote, unquote
+
+from airflow_dq.model.alert import Alert
+from airflow_dq.model.definition import arguments
+from airflow_dq.model.identity import digest
+from airflow_dq.model.secrets import describe, mask
+
+Level = Literal["info", "success", "warning", "failure"]
+
+
+class DeliveryError(Exception):
+    """A message did not reach a service. Its text holds no secret."""
+
+
+class Message(NamedTuple):
+    title: str
+    text: str
+    level: Level
+
+
+@dataclass(frozen=True)
+class Service:
+    """One entry of an Apprise connection."""
+
+    url: str = field(repr=False)
+    tags: tuple[str, ...] = ()
+
+
+Services = Callable[[str], list[Service]]
+
+
+@dataclass(frozen=True)
+class Channel:
+    conn_id: str
+    to: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    template: str | None = field(default=None, compare=False)
+    """No part of its identity: checks that are worded differently still share a message."""
+
+    @classmethod
+    def of(cls, alert: Alert, default_conn_id: str) -> "Channel":
+        return cls(alert.conn_id or default_conn_id, tuple(sorted(alert.to)), tuple(sorted(alert.tags)), alert.template)
+
+    @classmethod
+    def load(cls, data: dict[str, Any]) -> "Channel":
+        return cls(data["conn_id"], tuple(data["to"]), tuple(data["tags"]), data["template"])
+
+    def dump(self) -> dict[str, Any]:
+        return {"conn_id": self.conn_id, "to": list(self.to), "tags": list(self.tags), "template": self.template}
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.conn_id, self.to, self.tags)
+
+    def __str__(self) -> str:
+        tags = f" tagged {' or '.join(self.tags)}" if self.tags else ""
+        return f"{self.conn_id}{tags}" + (f" to {', '.join(self.to)}" if self.to else "")
+
+    def open(self, services: Services) -> list["Outlet"]:
+        """The services that this channel means, of which there is at least one. Nothing is sent."""
+        wanted = {tag.casefold() for tag in self.tags}
+        try:
+            known = services(self.conn_id)
+        except Exception as error:
+            raise DeliveryError(describe(error)) from None
+        # `all` and `always` mean what they do to Apprise.
+        chosen = [
+            each
+            for each in known
+            if not wanted or "all" in wanted or {*wanted, "always"} & {tag.casefold() for tag in each.tags}
+        ]
+        if not chosen:
+            tags = ", ".join(sorted({tag for each in known for tag in each.tags})) or "none"
+            raise DeliveryError(f"the connection '{self.conn_id}' has no such service. Its tags are: {tags}")
+        return [Outlet(url, self.to) for url in dict.fromkeys(each.url for each in chosen)]
+
+
+def inherit(alerts: Iterable[Alert]) -> dict[str, Any]:
+    """Each setting from the first that has it."""
+    return {key: value for alert in reversed(list(alerts)) for key, value in arguments(alert).items()}
+
+
+class Outlet:
+    """A service, ready to take messages."""
+
+    def __init__(self, url: str, to: tuple[str, ...]) -> None:
+        from apprise import Apprise, AppriseAsset
+
+        # Short, so that it tells a connection's services apart and is no help in guessing a password.
+        self.key = digest(url)[:6]
+        self._url = url
+        # With a time limit, Apprise sends from a pool of threads that a process waits for as it ends.
+        asset = AppriseAsset(app_id="Airflow data quality", async_mode=False, service_timeout=0)
+        self._apprise = Apprise(asset=asset)
+        with _overheard(url) as complaints:
+            plugin = Apprise.instantiate(_addressed(url, to), asset=asset)
+        self.name = str(plugin.service_name) if plugin is not None else "A service"
+        self.fault = None if plugin is not None else f"Apprise cannot use a URL: {'; '.join(complaints)}"
+        if plugin is not None:
+            self._apprise.add(plugin)
+
+    def send(self, message: Message) -> None:
+        if self.fault:
+            raise DeliveryError(self.fault)
+        with _overheard(self._url) as complaints:
+            sent = self._apprise.notify(message.text, message.title, message.level, body_format="text")
+        if not sent:
+            raise DeliveryError(f"{self.name}: {'; '.join(complaints)[:500] or 'it did not take the message'}")
+
+
+def _addressed(url: str, to: tuple[str, ...]) -> str:
+    """Every Apprise service that has recipients takes more of them as `to=`."""
+    if not to:
+        return url
+    base, _, query = url.partition("?")
+    settings = [each for each in query.split("&") if each]
+    own = [each.removeprefix("to=") for each in settings if each.startswith("to=")]
+    recipients = ",".join([*own, *(quote(each, safe="") for each in to)])
+    return f"{base}?{'&'.join([*(each for each in settings if not each.startswith('to=')), f'to={recipients}'])}"
+
+
+_listening: ContextVar[tuple[str, list[str]] | None] = ContextVar("listening", default=None)
+
+
+@contextmanager
+def _overheard(url: str) -> Iterator[list[str]]:
+    """Apprise gives its reasons only to the log, at times with parts of the URL. They go to this list instead."""
+    for name in ("apprise", "urllib3.connectionpool"):
+        logging.getLogger(name).addFilter(_overhear)
+    complaints: list[str] = []
+    token = _listening.set((url, complaints))
+    try:
+        yield complaints
+    finally:
+        _listening.reset(token)
+
+
+def _overhear(record: logging.LogRecord) -> bool:
+    if (listening := _listening.get()) is None:
+        return True
+    url, complaints = listening
+    if record.levelno >= logging.WARNING:
+        # Services keep their tokens in any part of a URL, even its host.
+        parts = {spelling for part in re.split("[/:@?&=]", url.split("://")[-1]) for spelling in (part, unquote(part))}
+        text = record.getMessage()
+        for part in sorted((part for part in parts if len(part) >= 4), key=len, reverse=True):
+            text = text.replace(part, "***")
+        complaints.append(mask(text))
+    return False

@@ -1,0 +1,67 @@
+"""What people do about an incident."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from airflow_dq.alerts.wording import clean
+from airflow_dq.model.result import now
+from airflow_dq.store import incidents, outbox
+from airflow_dq.store.incidents import Event, Incident
+from airflow_dq.store.store import Store
+
+
+class Refused(Exception):
+    """The incident is in no state for this."""
+
+
+@contextmanager
+def _change(store: Store, incident_id: str, kind: str, who: str, note: str) -> Iterator[tuple[sa.Connection, Incident]]:
+    with outbox.locked(store) as connection:
+        if not (found := incidents.among(connection, "id", [incident_id])):
+            raise Refused("There is no such incident.")
+        if found[0].label == "false_alarm":
+            raise Refused("The incident was marked a false alarm.")
+        yield connection, found[0]
+        incidents.save(connection, found, [Event(incident_id, now(), kind, clean(note), who)])
+
+
+def acknowledge(store: Store, incident_id: str, who: str, note: str = "") -> None:
+    """It is real, and someone has it in hand: no more reminders. One that is over is only marked real."""
+    with _change(store, incident_id, "acknowledged", who, note) as (_, incident):
+        incident.label, incident.acknowledged_by = "real", who
+
+
+def snooze(store: Store, incident_id: str, who: str, until: datetime, note: str = "") -> None:
+    """No alarm or reminder is sent until then, even if the check passes and fails again in between."""
+    note = f"Until {until:%Y-%m-%d %H:%M %Z}. {note}".strip()
+    with _change(store, incident_id, "snoozed", who, note) as (_, incident):
+        if incident.resolved_at:
+            raise Refused("The incident is over.")
+        incident.snoozed_until = until
+
+
+def close(store: Store, incident_id: str, who: str, note: str = "") -> None:
+    """For a check that will not run again. If it does fail again, that is a new incident."""
+    with _change(store, incident_id, "closed", who, note) as (connection, incident):
+        if incident.resolved_at:
+            raise Refused("The incident is over.")
+        _end(connection, incident)
+
+
+def mark_false_alarm(store: Store, incident_id: str, who: str, note: str = "") -> None:
+    """Ends it, and notes beside each of its results that the value was right, which rules learn from."""
+    with store.connect() as connection:
+        result_ids = incidents.failed_results(connection, incident_id)
+    # First, because it can be done twice: should the second half fail, the person can simply ask again.
+    store.override(result_ids, who, clean(note), kind="false_alarm")
+    with _change(store, incident_id, "false_alarm", who, note) as (connection, incident):
+        incident.label = "false_alarm"
+        _end(connection, incident)
+
+
+def _end(connection: sa.Connection, incident: Incident) -> None:
+    incident.resolved_at, incident.passed_at, incident.blocked_period = incident.resolved_at or now(), None, None
+    outbox.withdraw(connection, [n for n in outbox.of_incident(connection, incident.id) if not (n.sent_at or n.claim)])

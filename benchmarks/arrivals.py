@@ -13,8 +13,9 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from airflow_dq.health.cadence import infer
-from airflow_dq.health.signs import DAY, HOUR, MINUTE, Arrival, merge
+from airflow_dq.health.reasoning import timeliness
+from airflow_dq.health.signs import DAY, HOUR, MINUTE, Arrival, Signs
+from airflow_dq.health.watch import Watch
 
 CYCLE = 5 * MINUTE
 # Days of history at discovery, days watched, and the range of the jitter's deviation in minutes.
@@ -82,22 +83,21 @@ def simulate(kind, rng):
 
 def watch(kind, rng):
     arrivals, outages, zone, found, end = simulate(kind, rng)
-    known, coming = merge([], [a for a in arrivals if a.at <= found]), [a for a in arrivals if a.at > found]
-    cadence = infer(known, zone, found)
-    tally = Counter({"datasets": 1, "right": cadence.frequency == kind})
+    seen = Watch("", "", "", found, timezone=str(zone))
+    seen.take(Signs([a for a in arrivals if a.at <= found]), found)
+    tally = Counter({"datasets": 1, "right": seen.cadence.frequency == kind})
     alerts, now, late = [], found, False
-    for arrival in [*(a for a in coming if a.at < end), Arrival("end", end, end)]:
+    for arrival in [*(a for a in arrivals if found < a.at < end), Arrival("end", end, end)]:
         # Nothing changes between arrivals, so only the first cycle past the deadline needs looking at.
-        due = cadence.due(known[-1], zone)
-        deadline = due.deadline if due else known[-1].at + (cadence.patience or math.inf)
+        due = seen.due
+        deadline = due.deadline if due else seen.arrivals[-1].at + (seen.cadence.patience or math.inf)
         if deadline < math.inf:
             cycle = max(now, (deadline // CYCLE + 1) * CYCLE)
-            if cycle < arrival.at and not late:
+            was_late, late = late, cycle < arrival.at and timeliness(seen, cycle).alarms
+            if late and not was_late:
                 alerts.append(cycle)
-            late = cycle < arrival.at
-        if arrival.key != "end":
-            now, known = math.ceil(arrival.at / CYCLE) * CYCLE, merge(known, [arrival])
-            cadence = infer(known, zone, found)
+        now = math.ceil(arrival.at / CYCLE) * CYCLE
+        seen.take(Signs([arrival]), now)
     tally["alerts"] = len(alerts)
     tally["real"] = sum(any(a <= alert <= b + CYCLE for a, b in outages) for alert in alerts)
     watched = [(a, b) for a, b in outages if found < a and b < end]

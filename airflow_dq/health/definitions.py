@@ -18,6 +18,7 @@ Depth = Annotated[int, Field(ge=1, le=10)]
 Topic = Literal["arrival", "volume", "schema"]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
+TOPICS: tuple[Topic, ...] = get_args(Topic)
 
 
 @definition
@@ -28,6 +29,13 @@ class Place:
     exclude: Globs = ()
     timezone: Zone = "UTC"
     """The zone of the dates in partition names, and of the clock that the writers keep."""
+    action: Literal["alarm", "ignore"] = "alarm"
+    """With `ignore`, only subscribers hear of this source's datasets."""
+    alert: Alert | None = None
+
+    @property
+    def alerts(self) -> tuple[Alert, ...]:
+        return (self.alert,) if self.alert else ()
 
     @property
     def name(self) -> str:
@@ -108,9 +116,7 @@ class Subscription:
     timezone: Zone = "UTC"
     days: Annotated[tuple[Weekday, ...], Field(min_length=1), OneOrMore] = WEEKDAYS
     every: Lag | None = None
-    at_most: Lag | None = None
-    """The least time between two alerts."""
-    about: Annotated[tuple[Topic, ...], Field(min_length=1), OneOrMore] = get_args(Topic)
+    about: Annotated[tuple[Topic, ...], Field(min_length=1), OneOrMore] = TOPICS
     alert: Alert | None = None
 
     def __post_init__(self) -> None:

@@ -15,13 +15,14 @@ from airflow_dq.model.period import Span
 # Data that usually comes this soon after a consumer's deadline is the data that they meant, and is late for them.
 # Data that comes later still, the evening's say, is for their next morning.
 _MEANT = 6 * HOUR
+_UNKNOWN = "the health monitor knows no dataset of this name and namespace"
 
 
 def judge(subscription: Subscription, watch: Watch | None, now: float) -> Iterator[Finding]:
     """One finding for each topic that the consumer cares about."""
     if watch is None:
         # A misspelt name must not look like a dataset that is never late.
-        yield Finding("arrival", "error", "", now, "the health monitor knows no dataset of this name and namespace")
+        yield Finding("arrival", "error", "", now, _UNKNOWN)
         return
     problems = watch.problems
     for topic in subscription.about:
@@ -79,8 +80,10 @@ def _too_old(subscription: Subscription, watch: Watch, now: float) -> str | None
     )
 
 
-def healthy_arrival(watch: Watch, now: float, *, partition: str | None, since: float) -> Arrival | str:
+def healthy_arrival(watch: Watch | None, now: float, *, partition: str | None, since: float) -> Arrival | str:
     """That partition, or else the newest arrival if it came at or after `since`; or why it is not to be used yet."""
+    if watch is None:
+        return _UNKNOWN
     keys = [arrival.key for arrival in watch.arrivals]
     if watch.error:
         return f"it cannot be read: {watch.error}"

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, tzinfo
+from dataclasses import replace
+from datetime import datetime, tzinfo
+from operator import attrgetter
 from statistics import median
 from typing import Any, NamedTuple
 
 from airflow_dq.health import schema
-from airflow_dq.health.signs import DAY, HOUR, MINUTE, Arrival
+from airflow_dq.health.definitions import Place
+from airflow_dq.health.signs import DAY, HOUR, MINUTE, Arrival, moment
+from airflow_dq.health.volume import expect
 from airflow_dq.health.watch import Said, Watch
 from airflow_dq.model.check import Action, Status
 from airflow_dq.model.identity import Subject, digest
 from airflow_dq.model.period import Period
 from airflow_dq.model.result import Result
 from airflow_dq.model.wording import plural
-from airflow_dq.rules.seasonal import Band, Reading, forecast
 
 _NEXT_STEPS = {
     "arrival": "Look at the job that writes it, and warn whoever is waiting for it.",
@@ -25,7 +28,16 @@ _NEXT_STEPS = {
     "readable": "Check the dataset's permissions and its newest files.",
     "source": "Restore the source. Its datasets are not judged until it is back.",
 }
-_FEWEST_VOLUMES = 7
+# The most is enough to have seen two ends of a month.
+_FEWEST_VOLUMES, _MOST_VOLUMES = 7, 70
+# A dataset this long overdue when it is first seen was given up, and a warehouse holds thousands like it.
+_GIVEN_UP = 3 * DAY
+
+
+class News(NamedTuple):
+    result: Result
+    alerts: bool
+    """Whether it starts, continues or ends an alarm."""
 
 
 class Finding(NamedTuple):
@@ -44,7 +56,7 @@ class Finding(NamedTuple):
         return self.status in ("failed", "error") and self.action == "alarm"
 
     def result(self, subject: Subject, grain: str = "day", timezone: str = "UTC", **fields: Any) -> Result:
-        period = Period.of(datetime.fromtimestamp(self.at, UTC), grain, timezone)
+        period = Period.of(moment(self.at), grain, timezone)
         return Result(
             **{"name": self.check, **self.numbers, **fields},
             subject=subject,
@@ -59,28 +71,49 @@ class Finding(NamedTuple):
         )
 
 
-def review(watch: Watch, now: float, **fields: Any) -> list[tuple[Result, bool]]:
-    """What is newly to be said of a dataset, each with whether it starts or ends an alarm. Notes it as said."""
+def closing(subject: Subject, check: str, now: float, words: str, **fields: Any) -> News:
+    """Ends an alarm whose cause has not recovered, but has ceased to matter."""
+    result = Finding(check, "skipped", "", now, words).result(subject, **fields)
+    return News(replace(result, detail={"closes": True}), alerts=True)
+
+
+def review(watch: Watch, now: float, place: Place) -> list[News]:
+    """What is newly to be said of a dataset. Notes it as said."""
     news = []
     for finding in _findings(watch, now):
         before = watch.said.get(finding.check)
         if before and (before.status, before.about) == (finding.status, finding.about):
             continue
-        result = finding.result(watch.subject, grain_of(watch), watch.timezone, **fields)
+        recovers = bool(before and before.problem)
+        if finding.status == "passed" and finding.check != "volume":
+            # That a dataset came on time is in its arrivals already, and would be most of the store.
+            if not before or before.status == "passed":
+                continue
+            # A recovery must not be dated before the failure that it ends.
+            finding = finding._replace(at=max(finding.at, now))
+        result = finding.result(watch.subject, watch.grain, watch.timezone, alerts=place.alerts)
+        if place.action == "ignore" or _given_up(watch, finding):
+            result = replace(result, action="ignore", taken="ignore")
         watch.said[finding.check] = Said(finding.status, finding.about, finding.words if finding.alarms else "")
         if finding.check == "volume":
             key = finding.about.rpartition(" ")[0]
             watch.odd = {**watch.odd, key: result.id} if finding.alarms else _without(watch.odd, key)
-        news.append((result, finding.alarms or bool(before and before.problem)))
+        news.append(News(result, result.taken == "alarm" or recovers))
     return news
+
+
+def _given_up(watch: Watch, finding: Finding) -> bool:
+    if finding.check == "readable" or not watch.arrivals or not finding.alarms:
+        return False
+    newest, due = watch.arrivals[-1], watch.due
+    if finding.check == "volume":
+        return newest.changed < watch.since - _GIVEN_UP
+    deadline = due.deadline if due else newest.at + (watch.cadence.patience or 0)
+    return finding.check != "schema" and deadline < watch.since - _GIVEN_UP
 
 
 def _without(odd: dict[str, str], key: str) -> dict[str, str]:
     return {other: result for other, result in odd.items() if other != key}
-
-
-def grain_of(watch: Watch) -> str:
-    return "hour" if watch.cadence.frequency in ("hourly", "several a day") else "day"
 
 
 def _findings(watch: Watch, now: float) -> Iterator[Finding]:
@@ -96,7 +129,7 @@ def _findings(watch: Watch, now: float) -> Iterator[Finding]:
     for check in watch.problems.keys() & {"arrival", "freshness"} - {timely and timely.check}:
         yield Finding(check, "passed", "", now, f"{_came(watch)}, and it is now {watch.cadence.describe()}")
     yield from _volumes(watch, now)
-    if watch.columns and watch.accepted_columns:
+    if watch.columns and watch.accepted_columns and ("schema" in watch.said or watch.columns != watch.accepted_columns):
         yield from _columns(watch, watch.accepted_columns, watch.columns, now)
 
 
@@ -112,7 +145,7 @@ def lasting(seconds: float) -> str:
 
 
 def title(arrival: Arrival) -> str:
-    return "the latest snapshot" if arrival.key.startswith("@") else arrival.key
+    return "the latest snapshot" if arrival.is_snapshot else arrival.key
 
 
 def _came(watch: Watch) -> str:
@@ -168,29 +201,19 @@ def _volumes(watch: Watch, now: float) -> Iterator[Finding]:
 
 def volume(watch: Watch, position: int, now: float) -> Finding | None:
     """One arrival against those before it: by rows where they are known, else by size. `skipped` means not yet."""
-    arrival, hourly = watch.arrivals[position], grain_of(watch) == "hour"
-    earlier = watch.arrivals[max(0, position - (400 if hourly else 100)) : position]
+    arrival = watch.arrivals[position]
+    earlier = watch.arrivals[0 if watch.grain == "hour" else max(0, position - _MOST_VOLUMES) : position]
     by_rows = arrival.rows is not None and all(other.rows is not None for other in earlier[-_FEWEST_VOLUMES:])
-    value, noun = (arrival.rows, "row") if by_rows else (arrival.size, "byte")
-    if value is None:
+    amount, noun = (attrgetter("rows"), "row") if by_rows else (attrgetter("size"), "byte")
+    if (value := amount(arrival)) is None:
         return None
-    zone = watch.zone
-    readings = [
-        Reading(
-            datetime.fromtimestamp(other.data_time or other.at, zone),
-            amount,
-            other.key in watch.odd,
-            other.key in watch.forgiven,
-        )
-        for other in earlier
-        if (amount := other.rows if by_rows else other.size) is not None
-    ]
-    at, about = arrival.data_time or arrival.at, f"{arrival.key} {value}"
+    earlier = [other for other in earlier if amount(other) is not None]
+    at, about = arrival.time, f"{arrival.key} {value}"
     has = f"{title(arrival)} has {plural(value, noun)}"
-    if missing := max(0, (24 if watch.cadence.frequency == "hourly" else _FEWEST_VOLUMES) - len(readings)):
+    if missing := max(0, (24 if watch.cadence.frequency == "hourly" else _FEWEST_VOLUMES) - len(earlier)):
         words = f"{has}; judging that takes {plural(missing, 'more arrival')}"
         return Finding("volume", "no_baseline", about, at, words, {"value": value})
-    band = _band(readings, datetime.fromtimestamp(at, zone))
+    band = expect(watch, earlier, arrival, amount)
     filling = median(other.changed - other.at for other in earlier[-9:])
     if value < band.low and now < arrival.at + min(2 * filling, filling + HOUR, 2 * DAY):
         return Finding("volume", "skipped", about, at, f"{has}, and is probably still being written")
@@ -201,17 +224,6 @@ def volume(watch: Watch, position: int, now: float) -> Finding | None:
     numbers |= {"band_min": band.low, "band_max": band.high}
     passes = abs(score) <= 1 or arrival.key in watch.forgiven
     return Finding("volume", "passed" if passes else "failed", about, at, words, numbers)
-
-
-def _band(readings: list[Reading], start: datetime) -> Band:
-    if len(readings) >= 14 and (start - readings[0].start).days >= 14:
-        # Nobody chose to have this check, so it speaks only of larger changes than the rule does by default.
-        return forecast(readings, start, tolerance=0.25, never_empty=True)
-    # Too early to know its week. Only what is well outside everything seen so far is odd.
-    values = [reading.value for reading in readings if not reading.incident] or [readings[-1].value]
-    weekend = start.weekday() > 4 and not any(reading.start.weekday() == start.weekday() for reading in readings)
-    low = min(min(values), 1) if weekend else 0.65 * min(values)
-    return Band(median(values), low, 1.6 * max(values), "the range of its first arrivals")
 
 
 def _columns(watch: Watch, accepted: dict[str, str], columns: dict[str, str], now: float) -> Iterator[Finding]:

@@ -6,9 +6,10 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from operator import attrgetter
 from typing import Protocol, runtime_checkable
 from urllib.parse import unquote
 
@@ -20,6 +21,13 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 KEPT_ARRIVALS = 400
 # The newest partitions are read again in every cycle, so that a repair is noticed.
 REREAD = 3
+
+Key = tuple[str, str]
+"""A dataset's namespace, or "", and its name."""
+
+
+def moment(time: float) -> datetime:
+    return datetime.fromtimestamp(time, UTC)
 
 
 class Arrival(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -33,6 +41,15 @@ class Arrival(msgspec.Struct, array_like=True, frozen=True, gc=False):
     files: int | None = None
     rows: int | None = None
 
+    @property
+    def is_snapshot(self) -> bool:
+        return self.key.startswith("@")
+
+    @property
+    def time(self) -> float:
+        """Where it stands in the dataset's series."""
+        return self.at if self.data_time is None else self.data_time
+
 
 @dataclass(frozen=True)
 class Signs:
@@ -41,7 +58,6 @@ class Signs:
     arrivals: Sequence[Arrival] = ()
     columns: dict[str, str] | None = None
     error: str | None = None
-    dag_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,16 +73,9 @@ class Shard:
 class Source(Protocol):
     """Lists datasets and looks at them. An exception from either method means that the source itself is down."""
 
-    @property
-    def name(self) -> str: ...
+    def datasets(self) -> Iterable[Key]: ...
 
-    @property
-    def zone(self) -> tzinfo: ...
-
-    def datasets(self) -> Iterable[tuple[str, str]]:
-        """The namespace and name of each."""
-
-    def observe(self, known: dict[tuple[str, str], Sequence[Arrival]]) -> Iterator[tuple[tuple[str, str], Signs]]:
+    def observe(self, known: dict[Key, Sequence[Arrival]]) -> Iterator[tuple[Key, Signs]]:
         """Looks at a batch of datasets, each given with the arrivals that are already on record."""
 
 
@@ -184,4 +193,4 @@ def merge(known: Sequence[Arrival], seen: Iterable[Arrival]) -> list[Arrival]:
             continue
         before = merged.get(arrival.key)
         merged[arrival.key] = msgspec.structs.replace(arrival, at=before.at) if before else arrival
-    return sorted(merged.values(), key=lambda a: a.at if a.data_time is None else a.data_time)[-KEPT_ARRIVALS:]
+    return sorted(merged.values(), key=attrgetter("time"))[-KEPT_ARRIVALS:]

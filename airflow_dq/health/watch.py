@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Sequence
 from datetime import UTC, tzinfo
 from functools import cached_property
 from typing import Literal
@@ -11,11 +12,18 @@ import msgspec
 
 from airflow_dq.health.cadence import Cadence, Due, infer
 from airflow_dq.health.signs import DAY, Arrival, Signs, merge
-from airflow_dq.model.identity import Subject
+from airflow_dq.model.identity import Subject, digest
+from airflow_dq.store import health as records
+from airflow_dq.store.store import Store
 
 State = Literal["unreadable", "late", "unhealthy", "healthy", "learning"]
 
 _SCHEMA_SETTLES = 7 * DAY
+_JUDGED = 24
+
+
+def watch_key(namespace: str, name: str) -> str:
+    return digest(namespace, name)
 
 
 class Said(msgspec.Struct, array_like=True, frozen=True):
@@ -24,7 +32,7 @@ class Said(msgspec.Struct, array_like=True, frozen=True):
     status: str
     about: str
     problem: str = ""
-    """The message, if it raised an alarm."""
+    """The message, if something is wrong."""
 
 
 class Watch(msgspec.Struct, omit_defaults=True, dict=True):
@@ -33,9 +41,10 @@ class Watch(msgspec.Struct, omit_defaults=True, dict=True):
     source: str
     since: float
     timezone: str = "UTC"
-    dag_id: str | None = None
     arrivals: list[Arrival] = []
     cadence: Cadence = Cadence()
+    punctual: int = 0
+    """Arrivals since the cadence was inferred, all of which kept to it."""
     columns: dict[str, str] | None = None
     accepted_columns: dict[str, str] | None = None
     columns_changed: float = 0
@@ -68,6 +77,14 @@ class Watch(msgspec.Struct, omit_defaults=True, dict=True):
         return self.cadence.due(self.arrivals[-1], self.zone) if self.arrivals else None
 
     @property
+    def grain(self) -> str:
+        return "hour" if self.cadence.frequency in ("hourly", "several a day") else "day"
+
+    @property
+    def timetable(self) -> str:
+        return self.cadence.describe() + (f" {self.timezone}" if self.cadence.slots else "")
+
+    @property
     def problems(self) -> dict[str, str]:
         return {check: said.problem for check, said in self.said.items() if said.problem}
 
@@ -80,38 +97,62 @@ class Watch(msgspec.Struct, omit_defaults=True, dict=True):
         cadence = self.cadence
         return "healthy" if cadence.slots or cadence.patience or cadence.frequency == "static" else "learning"
 
+    def forgive(self, result_ids: Container[str]) -> None:
+        """Learn from the volume alarms that people have marked false."""
+        for key, result_id in self.odd.items():
+            if result_id in result_ids and key not in self.forgiven:
+                self.forgiven.append(key)
+                self.unjudged.append(key)
+
     def take(self, signs: Signs, now: float) -> None:
-        self.error, self.dag_id = signs.error, signs.dag_id or self.dag_id
+        self.error = signs.error
         if signs.error:
             return
-        before = {arrival.key: arrival for arrival in self.arrivals}
         altered = bool(self.columns and signs.columns and signs.columns != self.columns)
-        seen = signs.arrivals
-        if self.arrivals and seen and seen[-1].key.startswith("@"):
-            newest, last = seen[-1], self.arrivals[-1]
-            if altered and (newest.size, newest.files, newest.rows) == (last.size, last.files, last.rows):
-                # ALTER TABLE moves the same clock as a write does. It is kept as that snapshot's, not as a new one.
-                self.arrivals[-1] = msgspec.structs.replace(last, changed=newest.changed)
-            if newest.changed <= self.arrivals[-1].changed:
-                seen = [msgspec.structs.replace(newest, key=last.key)]
-        arrivals = merge(self.arrivals, seen)
-        if arrivals != self.arrivals:
-            # History is there to learn from. At discovery only the newest arrival is anybody's problem.
-            fresh = [a.key for a in arrivals if a != before.get(a.key)] if before else [arrivals[-1].key]
-            kept, waiting = {arrival.key for arrival in arrivals}, {*self.unjudged, *fresh}
-            self.unjudged = [arrival.key for arrival in arrivals[-24:] if arrival.key in waiting]
-            self.odd = {key: result for key, result in self.odd.items() if key in kept}
-            self.forgiven = [key for key in self.forgiven if key in kept]
-            if kept - before.keys():
-                self.cadence = infer(arrivals, self.zone, self.since)
-            self.arrivals = arrivals
+        newest = self.arrivals[-1].key if self.arrivals else None
+        if signs.arrivals and signs.arrivals != self.arrivals[-len(signs.arrivals) :]:
+            self._add(self._without_mere_touch(signs.arrivals, altered))
         if altered:
             self.columns_changed = now
-        elif (before and arrivals[-1].key not in before) or now - self.columns_changed > _SCHEMA_SETTLES:
+        elif (newest and newest != self.arrivals[-1].key) or now - self.columns_changed > _SCHEMA_SETTLES:
             # More data has come under the new columns, so they are meant.
             self.accepted_columns = self.columns
         self.columns = signs.columns or self.columns
         self.accepted_columns = self.accepted_columns or self.columns
+
+    def _without_mere_touch(self, seen: Sequence[Arrival], altered: bool) -> Sequence[Arrival]:
+        """ALTER TABLE moves the same clock as a write does. That is the last snapshot still, not a new one."""
+        if not self.arrivals or not seen[-1].is_snapshot:
+            return seen
+        new, last = seen[-1], self.arrivals[-1]
+        same = (new.size, new.files, new.rows) == (last.size, last.files, last.rows)
+        return (
+            [msgspec.structs.replace(new, key=last.key)] if new.changed <= last.changed or (altered and same) else seen
+        )
+
+    def _add(self, seen: Sequence[Arrival]) -> None:
+        before = {arrival.key: arrival for arrival in self.arrivals}
+        arrivals = merge(self.arrivals, seen)
+        if arrivals == self.arrivals:
+            return
+        # History is there to learn from. At discovery only the newest arrival is anybody's problem.
+        recent = arrivals[-_JUDGED:] if before else arrivals[-1:]
+        self.unjudged = [a.key for a in recent if a != before.get(a.key) or a.key in self.unjudged]
+        kept = {arrival.key for arrival in arrivals}
+        self.odd = {key: result for key, result in self.odd.items() if key in kept}
+        self.forgiven = [key for key in self.forgiven if key in kept]
+        if new := kept - before.keys():
+            due = self.due
+            on_time = due and new == {arrivals[-1].key} and abs(arrivals[-1].at - due.usual) <= 3 * self.cadence.spread
+            self.punctual += 1
+            # A few more arrivals like the many before them would change nothing.
+            if not on_time or self.punctual > min(len(arrivals) // 10, 6):
+                self.cadence, self.punctual = infer(arrivals, self.zone, self.since), 0
+        self.arrivals = arrivals
+
+
+def find_watch(store: Store, namespace: str, name: str) -> Watch | None:
+    return next(map(Watch.load, records.bodies(store, [watch_key(namespace, name)]).values()), None)
 
 
 _DECODER = msgspec.msgpack.Decoder(Watch)

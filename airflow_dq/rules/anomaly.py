@@ -65,10 +65,7 @@ class Anomaly(Rule):
         if len(known) < needed:
             return Evaluation(None, note=f"needs {plural(needed, 'earlier period')}, {needed - len(known)} missing")
         band = seasonal.forecast(
-            [
-                seasonal.Reading(r.period.local, float(r.value or 0), r.failed or r.blocked, r.accepted)
-                for r in known
-            ],
+            [seasonal.Reading(r.period.local, float(r.value or 0), r.failed or r.blocked, r.accepted) for r in known],
             period.local,
             sensitivity=self.sensitivity,
             tolerance=float(self.tolerance),

@@ -25,8 +25,8 @@ _SLOT_POINTS = 3
 _ERROR_POINTS = 60
 _COUNT_NOISE = 1.7
 _SWING = 0.5
-_SPREAD_Q = 0.8
-_SPREAD_Z = 1.2816
+# The spread is read at this quantile of the errors, which for normal ones is so many deviations.
+_SPREAD_Q, _SPREAD_Z = 0.8, 1.2816
 _DAY = timedelta(days=1)
 
 
@@ -126,7 +126,7 @@ class _Scale(NamedTuple):
         return _Scale(lambda x: math.sqrt(max(x, 0)), lambda y: max(y, 0) ** 2)
 
 
-def _month_edge(day: date) -> str | None:
+def month_edge(day: date) -> str | None:
     if day.day == 1:
         return "the start of the month"
     if day.day < 26:
@@ -253,12 +253,13 @@ class _Walk:
         if offsets:
             self.misses.append(abs(error))
         drift = self._drift(start)
-        low, high = self._edges_of(level + offset + drift, width)
-        judged = len(offsets) >= _SLOT_POINTS and len(self.errors) >= 7
-        odd = reading.incident or (judged and not low <= reading.value <= high)
+        odd = reading.incident
+        if not odd and abs(error) > width and len(offsets) >= _SLOT_POINTS and len(self.errors) >= 7:
+            low, high = self._edges_of(level + offset + drift, width)
+            odd = not low <= reading.value <= high
         if odd and self.never_empty and reading.value == 0 and not reading.false_alarm:
             return
-        if self.by_day and (edge := _month_edge(start.date())):
+        if self.by_day and (edge := month_edge(start.date())):
             self.edges[edge][start.date()].append(error if odd else 0.0)
         if reading.false_alarm:
             # That a Sunday may be empty says nothing of Mondays. That a day may be a third down does.
@@ -323,7 +324,7 @@ class _Walk:
         if self.former:
             also.append(self.former[1] - level)
             basis.append("a recent change of level")
-        if self.by_day and (edge := _month_edge(day)) and (effect := self._month_effect(day, edge)):
+        if self.by_day and (edge := month_edge(day)) and (effect := self._month_effect(day, edge)):
             basis.append(edge)
             centre += effect
             # When a month ends on a weekend, some systems close it on the Friday and some on the day.

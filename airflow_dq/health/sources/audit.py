@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
-from airflow_dq.health.signs import MINUTE, Arrival, Selection, Signs, dated, snapshot_key
+from airflow_dq.health.signs import MINUTE, Arrival, Key, Selection, Signs, dated, snapshot_key
 
 _WRITE = re.compile(
     r"(?P<time>\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d).*?allowed=true\t.*?"
@@ -39,7 +39,7 @@ class AuditLogSource:
     cursor: dict[str, int] = field(default_factory=dict)
     _writes: dict[str, dict[str, Arrival]] = field(default_factory=dict, init=False)
 
-    def datasets(self) -> Iterator[tuple[str, str]]:
+    def datasets(self) -> Iterator[Key]:
         """Those written to since the last cycle."""
         self.fs.invalidate_cache()
         cursor, newest = {}, 0.0
@@ -70,7 +70,7 @@ class AuditLogSource:
         self.cursor = {**cursor, "": int(newest)}
         return ((self.name, name) for name in self._writes)
 
-    def observe(self, known: dict[tuple[str, str], Sequence[Arrival]]) -> Iterator[tuple[tuple[str, str], Signs]]:
+    def observe(self, known: dict[Key, Sequence[Arrival]]) -> Iterator[tuple[Key, Signs]]:
         for key, earlier in known.items():
             writes = sorted(self._writes.get(key[1], {}).values(), key=lambda arrival: arrival.at)
             arrivals = [write for write in writes if write.data_time is not None]

@@ -9,9 +9,11 @@ from importlib.util import find_spec
 from typing import Any
 
 from airflow_dq.health.signs import (
+    KEPT_ARRIVALS,
     REREAD,
     Arrival,
     Group,
+    Key,
     Selection,
     Signs,
     combine,
@@ -36,14 +38,14 @@ class FileSource:
     selection: Selection = Selection()  # noqa: RUF009
     zone: tzinfo = UTC
 
-    def datasets(self) -> Iterator[tuple[str, str]]:
+    def datasets(self) -> Iterator[Key]:
         self.fs.invalidate_cache()
         names = [""]
         for _ in range(self.depth):
             names = [f"{name}/{child}".lstrip("/") for name in names for child in self._list(self._path(name))[0]]
         return ((self.name, name) for name in names if self.selection.takes(name))
 
-    def observe(self, known: dict[tuple[str, str], Sequence[Arrival]]) -> Iterator[tuple[tuple[str, str], Signs]]:
+    def observe(self, known: dict[Key, Sequence[Arrival]]) -> Iterator[tuple[Key, Signs]]:
         for key, arrivals in known.items():
             try:
                 signs = self._signs(self._path(key[1]), arrivals)
@@ -70,8 +72,10 @@ class FileSource:
                 files[name] = entry
         return folders, files
 
-    def _partitions(self, path: str, settled: set[str]) -> dict[str, dict[str, dict[str, Any]]]:
-        """The files of each partition. One that is on record is named but not entered."""
+    def _partitions(self, path: str, known: Sequence[Arrival]) -> dict[str, dict[str, dict[str, Any]]]:
+        """The files of each partition. One that is on record, or older than all that are, is not entered."""
+        settled = {arrival.key for arrival in known[:-REREAD]}
+        oldest = known[0] if len(known) == KEPT_ARRIVALS else None
         found: dict[str, dict[str, dict[str, Any]]] = {}
         waiting = [""]
         while waiting:
@@ -80,6 +84,9 @@ class FileSource:
             if (date[0] if date else partition) in settled:
                 found[partition] = {}
                 continue
+            # `year=2020` is dated the 1st of January, yet may hold newer days: only like is compared with like.
+            if date and oldest and date[0].count("/") == oldest.key.count("/") and date[1] < (oldest.data_time or 0):
+                continue
             folders, files = self._list(f"{path}/{partition}".rstrip("/"))
             waiting += [f"{partition}/{folder}".lstrip("/") for folder in folders]
             if files:
@@ -87,7 +94,7 @@ class FileSource:
         return found
 
     def _signs(self, path: str, known: Sequence[Arrival]) -> Signs:
-        partitions = self._partitions(path, {arrival.key for arrival in known[:-REREAD]})
+        partitions = self._partitions(path, known)
         top = partitions.pop("", {})
         if not any(dated(partition, self.zone) for partition in partitions):
             # Dated files side by side, such as orders_2024-03-01.csv, are partitions in all but name.

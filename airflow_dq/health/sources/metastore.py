@@ -9,7 +9,7 @@ from datetime import UTC, tzinfo
 from typing import Any
 from urllib.parse import unquote
 
-from airflow_dq.health.signs import Arrival, Group, Selection, Signs, combine, groups_to_read
+from airflow_dq.health.signs import Arrival, Group, Key, Selection, Signs, combine, groups_to_read
 
 _TABLES_A_CALL = 100
 _PARTITIONS_A_CALL = 300
@@ -24,14 +24,14 @@ class MetastoreSource:
     selection: Selection = Selection()  # noqa: RUF009
     zone: tzinfo = UTC
 
-    def datasets(self) -> Iterator[tuple[str, str]]:
+    def datasets(self) -> Iterator[Key]:
         databases = Selection([pattern.partition(".")[0] for pattern in self.selection.include])
         for database in filter(databases.takes, self.client.get_all_databases()):
             for table in self.client.get_all_tables(database):
                 if self.selection.takes(f"{database}.{table}"):
                     yield self.name, f"{database}.{table}"
 
-    def observe(self, known: dict[tuple[str, str], Sequence[Arrival]]) -> Iterator[tuple[tuple[str, str], Signs]]:
+    def observe(self, known: dict[Key, Sequence[Arrival]]) -> Iterator[tuple[Key, Signs]]:
         by_database = defaultdict(list)
         for _, name in known:
             database, _, table = name.partition(".")

@@ -1,0 +1,89 @@
+"""`airflow-dq health`: one cycle of the monitor, and how the datasets stand."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+from airflow_dq.cli.options import Json
+from airflow_dq.cli.output import console, print_json
+from airflow_dq.hooks.store import get_store
+from rich.table import Table
+from rich.text import Text
+
+from airflow_dq.config.loading import build
+from airflow_dq.health.definitions import AuditLog, Files, GuardedTasks, Metastore, Place
+from airflow_dq.health.signs import Shard
+from airflow_dq.hooks import health as monitor
+from airflow_dq.model.errors import DefinitionError
+from airflow_dq.store import health as records
+
+_COLOURS = {"healthy": "green", "learning": "dim", "unreadable": "red"}
+
+
+def command(
+    metastore: Annotated[str | None, typer.Option(metavar="CONN_ID", help="Watch a Hive metastore's tables.")] = None,
+    files: Annotated[str | None, typer.Option(metavar="PATH", help="Watch the folders under a path or URL.")] = None,
+    audit_log: Annotated[str | None, typer.Option(metavar="GLOB", help="Watch HDFS through its audit logs.")] = None,
+    guarded_tasks: Annotated[bool, typer.Option("--guarded-tasks", help="Watch what post-checks let through.")] = False,
+    root: Annotated[str | None, typer.Option(help="With --audit-log: the HDFS folder of the datasets.")] = None,
+    conn_id: Annotated[str | None, typer.Option(help="The connection of --files or --audit-log.")] = None,
+    depth: Annotated[int | None, typer.Option(help="How many folders down the datasets lie. Left out: 1.")] = None,
+    namespace: Annotated[str | None, typer.Option(help="The datasets' namespace: a cluster's name, say.")] = None,
+    include: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only these datasets.")] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Not these datasets.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="The zone that the writers keep. Left out: UTC.")] = None,
+    search: Annotated[str, typer.Option(help="Show only the datasets whose name holds this.")] = "",
+    limit: Annotated[int, typer.Option(min=1, help="Show so many datasets, worst first.")] = 50,
+    json: Json = False,
+) -> None:
+    """Look at a source once, as the monitor DAG does, and show how datasets stand. With no source, only show.
+
+    Exit 0 whatever their health, 2 for a bad definition or subscriptions file, 3 if the source is down.
+    """
+    kinds: list[tuple[type[Place], dict[str, Any]]] = [
+        *([(Metastore, {"conn_id": metastore})] if metastore is not None else []),
+        *([(Files, {"path": files})] if files is not None else []),
+        *([(AuditLog, {"path": audit_log})] if audit_log is not None else []),
+        *([(GuardedTasks, {})] if guarded_tasks else []),
+    ]
+    options = {"root": root, "conn_id": conn_id, "depth": depth, "namespace": namespace, "timezone": timezone}
+    given = {
+        key: value for key, value in {**options, "include": include, "exclude": exclude}.items() if value is not None
+    }
+    if len(kinds) > 1 or (given and not kinds):
+        raise DefinitionError("give one source: --metastore, --files, --audit-log or --guarded-tasks")
+    faults, down = [], None
+    for kind, own in kinds:
+        place = build(kind, given | own)
+        faults = monitor.read_subscriptions()
+        down = monitor.observe(place, Shard()).error
+        monitor.finish_cycle()
+    _show(search, limit, json)
+    if faults:
+        raise DefinitionError("\n".join(faults))
+    if down:
+        raise typer.Exit(3)
+
+
+def _show(search: str, limit: int, json: bool) -> None:
+    store = get_store()
+    counts, datasets = records.counts(store), records.datasets(store, search=search, limit=limit)
+    down = {look.source: look.error for look in records.last_looks(store) if look.error}
+    if json:
+        print_json({"counts": counts, "down": down, "datasets": [asdict(each) for each in datasets]})
+        return
+    table = Table(box=None, pad_edge=False)
+    for heading in ("State", "Dataset", "Arrives", "What is wrong"):
+        table.add_column(heading, overflow="fold")
+    for each in datasets:
+        state = Text(each.state, _COLOURS.get(each.state, "yellow"))
+        name = f"{each.namespace}/{each.name}" if each.namespace else each.name
+        table.add_row(state, Text(name), Text(each.timetable), Text(each.problem))
+    if datasets:
+        console.print(table)
+    summary = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
+    console.print(summary or "No dataset is watched yet. Name a source, like --metastore metastore_default.")
+    for source, error in down.items():
+        console.print(Text(f"{source} is down: {error}", "red"))

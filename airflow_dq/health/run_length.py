@@ -1,0 +1,76 @@
+"""Foresees a run that will far outlast its limit, from the rows of its input and what earlier runs made of theirs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from statistics import median
+
+from airflow_dq.health.reasoning import lasting
+from airflow_dq.model.identity import Subject
+from airflow_dq.model.period import Period
+from airflow_dq.model.result import Result, Verdict
+from airflow_dq.model.wording import plural
+from airflow_dq.store import health as records
+from airflow_dq.store.store import Store
+
+_NAME = "predicted_duration"
+_RUNS, _FEWEST = 30, 5
+_FAR = 1.5
+# Two inputs closer in size than this say more about the noise than about what a row costs.
+_APART = 1.2
+
+
+def predict(runs: Sequence[tuple[int, float]], rows: int) -> float:
+    """Seconds, from earlier (rows, seconds): a line through their medians, which one slow run does not bend."""
+    slopes = [(y - x) / (b - a) for (a, x), (b, y) in combinations(sorted(runs), 2) if b > _APART * a]
+    if len(slopes) < len(runs):
+        return median(seconds for _, seconds in runs) * rows / max(1, median(size for size, _ in runs))
+    slope = max(0, median(slopes))
+    return median(seconds - slope * size for size, seconds in runs) + slope * rows
+
+
+def foresee(store: Store, pre: Verdict, timed: Subject, period: Period, timeout: float | None) -> Result | None:
+    """`pre` holds the input of the task `timed`. None where there is no limit, or too little to go by."""
+    assert pre.task
+    durations = store.results(series_key=timed.series_key("run_duration", period), limit=20 * _RUNS)
+    timings = [(stored.task.run_id, stored.result) for stored in durations if stored.task]
+    limits = [result.band_max for _, result in timings[:10] if result.action != "ignore" and result.band_max]
+    limit = min((float(each) for each in (*limits[:1], timeout) if each), default=None)
+    # Oldest first, so that the last try of each run stands.
+    took = {run: float(result.value) for run, result in reversed(timings) if result.final and result.value is not None}
+    if limit is None or len(took) < _FEWEST:
+        return None
+    took.pop(pre.task.run_id, None)
+    recent = list(took)[-_RUNS:]
+    inputs = records.input_rows(store, pre.task, [*recent, pre.task.run_id])
+    today = inputs.pop(pre.task.run_id, None)
+    # A run that read other datasets says nothing about this one.
+    runs = [(sum(rows.values()), took[run]) for run, rows in inputs.items() if today and rows.keys() == today.keys()]
+    if not today or len(runs) < _FEWEST:
+        return None
+    rows, usual = sum(today.values()), median(size for size, _ in runs)
+    seconds = round(predict(runs, rows))
+    # A task that overruns on its usual input has the alarm of its own limit already.
+    fails = seconds > _FAR * limit and rows > _APART * usual
+    return Result(
+        name=_NAME,
+        subject=timed,
+        period=period,
+        series_key=timed.series_key(_NAME, period),
+        status="failed" if fails else "passed",
+        taken="alarm" if fails else "ignore",
+        message=(
+            f"{timed} {period}: its input has {plural(rows, 'row')}, where {usual:,.0f} is usual. Going by "
+            f"{len(runs)} earlier runs it will take about {lasting(seconds)}, and its limit is {lasting(limit)}"
+        ),
+        value=seconds,
+        evaluated=seconds,
+        max=_FAR * limit,
+        band_max=_FAR * limit,
+        unit="seconds",
+        evaluated_unit="seconds",
+        definition={"metric": _NAME},
+        detail={"next_step": "Check the input for duplicates, or give this run more time or resources."},
+        alerts=pre.results[0].alerts,
+    )

@@ -1,0 +1,86 @@
+"""From Airflow's connections and settings to a cycle of the health monitor."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
+
+from airflow_dq.hooks.settings import config_dir
+from airflow_dq.hooks.store import get_store
+
+from airflow_dq.health import subscriptions
+from airflow_dq.health.definitions import AuditLog, Files, Metastore, Place
+from airflow_dq.health.monitor import Monitor
+from airflow_dq.health.signs import Shard, Source
+from airflow_dq.health.sources.audit import AuditLogSource
+from airflow_dq.health.sources.files import FileSource
+from airflow_dq.health.sources.guarded import GuardedSource
+from airflow_dq.health.sources.metastore import MetastoreSource
+from airflow_dq.hooks.alert import alerter
+from airflow_dq.hooks.engine import file_system, find_connection
+
+if TYPE_CHECKING:
+    from airflow_dq.store.health import Look
+
+# A metastore that accepts a call and never answers is down too.
+_ANSWER_SECONDS = 120
+
+
+def read_subscriptions() -> list[str]:
+    """Take in the subscriptions files of `[dq] config_dir`, and give the faults found in them."""
+    return subscriptions.sync(get_store(), config_dir())
+
+
+def observe(place: Place, shard: Shard) -> Look:
+    store = get_store()
+    return Monitor(store, alerter(store)).cycle(place, open_source(place), shard)
+
+
+def finish_cycle() -> None:
+    """Last, so that an alert which was held back goes out only if this cycle still found its cause."""
+    store = get_store()
+    gate = alerter(store)
+    Monitor(store, gate).tend_subscriptions()
+    gate.flush()
+
+
+@contextmanager
+def open_source(place: Place) -> Iterator[Source]:
+    zone = ZoneInfo(place.timezone)
+    if isinstance(place, Metastore):
+        with _metastore(place.conn_id) as client:
+            yield MetastoreSource(place.name, client, place.selection, zone)
+    elif isinstance(place, Files):
+        yield FileSource(place.name, *_file_system(place), place.depth, place.selection, zone)
+    elif isinstance(place, AuditLog):
+        fs, logs = _file_system(place)
+        yield AuditLogSource(place.name, fs, logs, place.root, time.time(), place.depth, place.selection, zone)
+    else:
+        yield GuardedSource(get_store(), time.time(), place.selection, place.namespace)
+
+
+def _file_system(place: Files | AuditLog) -> tuple[Any, str]:
+    """The file system, and the path within it."""
+    import fsspec
+
+    fs = file_system(place.path, place.conn_id) or fsspec.filesystem("file")
+    return fs, fs._strip_protocol(place.path)
+
+
+def _metastore(conn_id: str) -> Any:
+    if not find_spec("hmsclient"):
+        raise ImportError("a metastore needs an extra: pip install 'airflow-provider-dq[hive]'")
+    from airflow.providers.apache.hive.hooks.hive import HiveMetastoreHook
+    from thrift.transport.TSocket import TSocket
+
+    find_connection(conn_id)
+    client = HiveMetastoreHook(conn_id).get_conn()
+    # The hook has no time limit, and its socket lies inside a buffered or a SASL transport.
+    for part in vars(client._iprot.trans).values():
+        if isinstance(part, TSocket):
+            part.setTimeout(_ANSWER_SECONDS * 1000)
+    return client

@@ -1,0 +1,130 @@
+"""The health of every watched dataset, and of the sources that they are watched through."""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any, Literal, get_args
+
+from fastapi import Response
+
+from airflow_dq.health.cadence import Frequency
+from airflow_dq.health.reasoning import title
+from airflow_dq.health.signs import HOUR, Arrival, moment
+from airflow_dq.health.watch import State, Watch, find_watch, watch_key
+from airflow_dq.store import browse, incidents
+from airflow_dq.store import health as records
+from airflow_dq.store.health import DatasetHealth
+from airflow_dq.ui.feature import Feature, Target
+from airflow_dq.ui.paging import Page, Paging, PagingDep
+from airflow_dq.ui.view import View, ViewDep
+
+feature = Feature()
+feature.nav("Health", "/health", order=20)
+
+_DRAWN = 90
+_LISTED = 5
+_NEGLECTED = 2 * HOUR
+
+
+@dataclass(frozen=True)
+class SourceHealth:
+    name: str
+    datasets: int
+    shards: int
+    looked_at: datetime
+    seconds: float
+    error: str | None
+
+
+def _sources(view: View, name: str | None = None) -> list[SourceHealth]:
+    by_source: dict[str, list[records.Look]] = {}
+    for look in records.last_looks(view.store, name):
+        by_source.setdefault(look.source, []).append(look)
+    return [
+        SourceHealth(
+            source,
+            sum(look.datasets for look in looks),
+            len(looks),
+            min(look.at for look in looks),
+            max(look.seconds for look in looks),
+            next((look.error for look in looks if look.error), None),
+        )
+        for source, looks in by_source.items()
+    ]
+
+
+def _datasets(view: View, paging: Paging, q: str, state: str, frequency: str) -> Page[DatasetHealth]:
+    states = [state] if state else []
+    return paging.of(
+        partial(records.datasets, view.store, view.access.dags, search=q, states=states, frequency=frequency)
+    )
+
+
+@feature.pages.get("/health")
+def health(
+    view: ViewDep, paging: PagingDep, q: str = "", state: State | Literal[""] = "", frequency: str = ""
+) -> Response:
+    return view.render(
+        "health/datasets.html",
+        datasets=_datasets(view, paging, q, state, frequency),
+        counts=records.counts(view.store, view.access.dags),
+        # A source belongs to no DAG.
+        sources=_sources(view) if view.access.can_read(None) else [],
+        neglected=moment(time.time() - _NEGLECTED),
+        precision=incidents.precision(view.store, view.access.dags),
+        frequencies=get_args(Frequency),
+    )
+
+
+@feature.api.get("/health", tags=["Health"])
+def list_health(
+    view: ViewDep, paging: PagingDep, q: str = "", state: State | None = None, frequency: Frequency | None = None
+) -> Page[DatasetHealth]:
+    """Watched datasets, worst first."""
+    return _datasets(view, paging, q, state or "", frequency or "")
+
+
+@feature.api.get("/health/sources", tags=["Health"])
+def list_sources(view: ViewDep) -> list[SourceHealth]:
+    """When each source was last looked at, and why it is down if it is."""
+    return _sources(view) if view.access.can_read(None) else []
+
+
+@feature.section("dataset", "health/panel.html", title="Health", order=20)
+def panel(view: View, target: Target) -> dict[str, Any] | None:
+    if not browse.can_see_dataset(view.store, view.access.dags, target.namespace, target.dataset):
+        return None
+    if (watch := find_watch(view.store, target.namespace, target.dataset)) is None:
+        return None
+    due = watch.due
+    return {
+        "watch": watch,
+        "source": next(iter(_sources(view, watch.source)), None),
+        "usual": due and moment(due.usual),
+        "deadline": due and moment(due.deadline),
+        "arrivals": [(title(each), moment(each.at), each) for each in reversed(watch.arrivals[-_LISTED:])],
+        "figure": _volumes(watch),
+        "subscriptions": records.subscribed(view.store, watch_keys=[watch_key(watch.namespace, watch.name)]),
+    }
+
+
+def _volumes(watch: Watch) -> dict[str, Any] | None:
+    drawn = watch.arrivals[-_DRAWN:]
+    by_rows = all(arrival.rows is not None for arrival in drawn)
+
+    def amount(arrival: Arrival) -> int | None:
+        return arrival.rows if by_rows else arrival.size
+
+    if sum(amount(arrival) is not None for arrival in drawn) < 2:
+        return None
+    noun = "rows" if by_rows else "bytes"
+    bars = {
+        "type": "bar",
+        "x": [f"{datetime.fromtimestamp(each.time, watch.zone):%Y-%m-%d %H:%M:%S}" for each in drawn],
+        "y": [amount(each) for each in drawn],
+        "hovertext": [f"{title(each)}: {amount(each) or 0:,} {noun}" for each in drawn],
+        "hoverinfo": "text",
+        "marker": {"color": ["var(--alarm)" if each.key in watch.odd else "var(--brand)" for each in drawn]},
+    }
+    return {"data": [bars], "layout": {"showlegend": False, "yaxis": {"title": {"text": noun}}}}

@@ -1,0 +1,1 @@
+from tests.support.health import lake  # noqa: F401

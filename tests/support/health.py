@@ -1,0 +1,93 @@
+"""A monitor on a real store and a real noise gate, with a clock and a source that a test moves by hand."""
+
+from contextlib import nullcontext
+from datetime import UTC, datetime
+
+import pytest
+
+from airflow_dq.health import Metastore
+from airflow_dq.health.definitions import Subscription
+from airflow_dq.health.monitor import Monitor
+from airflow_dq.health.signs import DAY, HOUR, MINUTE, Arrival, Shard, Signs, moment
+from airflow_dq.health.subscriptions import subscribe
+from airflow_dq.health.watch import find_watch
+from airflow_dq.model.alert import Alert
+from airflow_dq.store.store import Store
+
+MONDAY = datetime(2024, 4, 8, tzinfo=UTC).timestamp()
+COLUMNS = {"id": "bigint", "amount": "double"}
+
+
+def at(day, clock="00:00"):
+    """So many days from MONDAY, at a time of day."""
+    hours, minutes = map(int, clock.split(":"))
+    return MONDAY + day * DAY + hours * HOUR + minutes * MINUTE
+
+
+def partition(day, clock="06:00", rows=1000):
+    key = f"dt={moment(at(day)):%Y-%m-%d}"
+    return Arrival(key, at(day, clock), at(day, clock), at(day), size=rows * 10, files=1, rows=rows)
+
+
+class Lake:
+    """Its tables are in the namespace `lake`."""
+
+    def __init__(self, store, webhook=None):
+        self.store, self.webhook, self.now = store, webhook, at(-1, "12:00")
+        self.gate = webhook.alerter(store, clock=lambda: moment(self.now)) if webhook else None
+        self.monitor = Monitor(store, self.gate or (lambda *verdicts: None), lambda: self.now)
+        self.place = Metastore(namespace="lake")
+        self.tables, self.columns, self.errors, self.down = {}, {}, {}, None
+
+    def add(self, name="orders", days=range(-28, 0)):
+        """A table that has come at about 06:00 on each of these days."""
+        self.tables[name] = [partition(day, f"06:0{day % 5}", 1000 + day % 7) for day in days]
+
+    def land(self, day, clock="06:00", rows=1000, name="orders"):
+        new = partition(day, clock, rows)
+        self.tables[name] = [*(old for old in self.tables[name] if old.key != new.key), new]
+
+    def datasets(self):
+        if self.down:
+            raise ConnectionError(self.down)
+        return [(self.place.name, name) for name in self.tables if self.place.selection.takes(name)]
+
+    def observe(self, known):
+        for key in known:
+            name = key[1]
+            yield key, Signs(self.tables[name], self.columns.get(name, COLUMNS), self.errors.get(name))
+
+    def cycle(self, day, clock, shard=None, opening=None):
+        """Gives the messages that the cycle sent, as (channel, text)."""
+        self.now = at(day, clock)
+        self.look = self.monitor.cycle(self.place, opening or nullcontext(self), shard or Shard())
+        self.monitor.tend_subscriptions()
+        if not self.gate:
+            return []
+        self.gate.flush()
+        sent = [(each["path"].strip("/"), f"{each['title']}\n{each['message']}") for each in self.webhook.messages]
+        self.webhook.messages.clear()
+        return sorted(sent)
+
+    def subscribe(self, consumer, dataset="orders", at_most=None, **wishes):
+        alert = Alert(conn_id=consumer, at_most=at_most)
+        wish = Subscription(dataset=dataset, namespace=self.place.name, consumer=consumer, alert=alert, **wishes)
+        subscribe(self.store, wish, "tester")
+        return wish
+
+    def watch(self, name="orders"):
+        return find_watch(self.store, self.place.name, name)
+
+
+@pytest.fixture
+def lake(tmp_path, webhook):
+    store = Store(f"sqlite:///{tmp_path / 'health.db'}")
+    yield Lake(store, webhook=webhook)
+    store.close()
+
+
+def only(sent, *words, channel="apprise_default"):
+    """Asserts that exactly one message went out, with these words."""
+    assert [to for to, _ in sent] == [channel], sent
+    for word in words:
+        assert word.lower() in sent[0][1].lower(), sent

@@ -78,8 +78,10 @@ class DbApiEngine(RemoteEngine):
 
     def _columns(self, query: exp.Select) -> Schema:
         """DB-API has no common type codes: take what SQLAlchemy knows of a table, else what the first values are."""
-        description, rows = self._execute(self.sql(query.limit(_SAMPLE)), _SAMPLE)
+        description, rows = self._execute(self.sql(query.limit(0)))
         declared = self._declared(named_table(query))
+        if any(column[0].lower() not in declared for column in description):
+            _, rows = self._execute(self.sql(query.limit(_SAMPLE)), _SAMPLE)
         return [
             (column[0], declared.get(column[0].lower()) or _type_of([row[at] for row in rows]))
             for at, column in enumerate(description)

@@ -14,7 +14,6 @@ from airflow_dq.engines.base import Rows, Schema
 from airflow_dq.engines.dbapi import DbApiEngine, data_type, named_table
 from airflow_dq.engines.spark import SETTINGS, headline
 from airflow_dq.model.errors import Cancelled, MeasurementError
-from airflow_dq.model.secrets import mask
 
 # Hive would answer count(*), min and max from statistics, which are stale once anything else has written the files.
 _HIVE_SETTINGS = {"hive.compute.query.using.stats": "false", "hive.resultset.use.unique.column.names": "false"}
@@ -66,7 +65,7 @@ class HiveEngine(DbApiEngine):
                 raise Cancelled("the check was cancelled")
             if status.operationState not in (State.INITIALIZED_STATE, State.PENDING_STATE, State.RUNNING_STATE):
                 state = State._VALUES_TO_NAMES[status.operationState]
-                raise MeasurementError(_shortened(status.errorMessage or f"the server ended the query: {state}"))
+                raise MeasurementError(headline(status.errorMessage or f"the server ended the query: {state}"))
             time.sleep(pause)
             pause = min(pause * 1.5, _LONGEST_PAUSE)
 
@@ -119,12 +118,7 @@ class HiveEngine(DbApiEngine):
     def _explain(self, error: Exception) -> str:
         # PyHive's error is the whole Thrift response, with the server's stack.
         status = getattr(next(iter(error.args), None), "status", None)
-        return _shortened(status.errorMessage) if status and status.errorMessage else super()._explain(error)
-
-
-def _shortened(message: str) -> str:
-    message = re.sub(r"^([\w.$]+(Exception|Error): |Error running query: )+", "", headline(message))
-    return " ".join(mask(message).split())[:1500]
+        return headline(status.errorMessage) if status and status.errorMessage else super()._explain(error)
 
 
 def _plain(value: Any, type_name: str) -> Any:

@@ -13,8 +13,9 @@ from sqlglot import exp
 from airflow_dq.engines.base import Rows, Schema
 from airflow_dq.engines.dbapi import data_type
 from airflow_dq.engines.remote import RemoteEngine
-from airflow_dq.engines.spark_sessions import borrow, is_connect, share
+from airflow_dq.engines.spark_sessions import borrow, configure, is_connect, share
 from airflow_dq.model.dataset import Dataset
+from airflow_dq.model.errors import MeasurementError
 from airflow_dq.model.secrets import describe
 
 SETTINGS = {
@@ -34,6 +35,9 @@ _LOST = re.compile(
     r"|Answer from Java side is empty|Error while (sending|receiving)|An error occurred while calling [\w.:$]+$"
 )
 _STACK = re.compile(r"\n\s*(at |JVM stacktrace:|== SQL|== DataFrame|'?Project |'?Aggregate |'?GlobalLimit )|;\n")
+_WRAPPING = re.compile(
+    r"(\[[A-Z_.]+\] )?org\.apache\.[\w.$]+Exception: |Error running query: |An error occurred while calling \S+\s+: "
+)
 
 
 @dataclass
@@ -56,7 +60,7 @@ class SparkEngine(RemoteEngine):
         self._remote = remote
         self._conf = conf or {}
         # Kept as recipes, so that a session that is made again after a fault has them too.
-        self._views: dict[str, Callable[[Any], Any]] = {}
+        self._views: dict[str, Callable[[Any, str], None]] = {}
 
     def native(self, query: exp.Expr) -> Any:
         with self.running():
@@ -68,25 +72,24 @@ class SparkEngine(RemoteEngine):
             for key, value in self._conf.items():
                 if key.startswith("spark.sql.") and spark.conf.isModifiable(key):
                     spark.conf.set(key, value)
-            for key, value in SETTINGS.items():
-                if spark.conf.get(key) != value:  # Setting one of them at all brings a deprecation warning.
-                    spark.conf.set(key, value)
+            configure(spark, SETTINGS)
             return _Session(spark, stack.pop_all())
 
     def _files(self, dataset: Dataset) -> exp.Expr:
         from airflow_dq.engines.spark_files import read
 
-        return self._view(lambda spark: read(spark, dataset))
+        return self._view(lambda spark, name: read(spark, dataset).createTempView(name))
 
     def _frame(self, frame: Any) -> exp.Expr:
         if hasattr(type(frame), "sparkSession"):
-            return self._view(lambda spark: share(frame, spark))
+            return self._view(lambda spark, name: share(frame, spark, name, SETTINGS))
         import pyarrow
 
         # Through Arrow, pandas' missing values are NULL, as they are to DuckDB.
-        return self._view(lambda spark: spark.createDataFrame(pyarrow.Table.from_pandas(frame, preserve_index=False)))
+        table = pyarrow.Table.from_pandas(frame, preserve_index=False)
+        return self._view(lambda spark, name: spark.createDataFrame(table).createTempView(name))
 
-    def _view(self, recipe: Callable[[Any], Any]) -> exp.Expr:
+    def _view(self, recipe: Callable[[Any, str], None]) -> exp.Expr:
         name = f"dq_{uuid4().hex[:12]}"
         self._views[name] = recipe
         self._call(lambda session: self._provide(session, name))
@@ -94,7 +97,7 @@ class SparkEngine(RemoteEngine):
 
     def _provide(self, session: _Session, sql: str) -> None:
         for name in [name for name in self._views if name in sql and name not in session.views]:
-            self._views[name](session.spark).createTempView(name)
+            self._views[name](session.spark, name)
             session.views.add(name)
 
     def _with_frame(self, sql: str, use: Callable[[Any], Any]) -> Any:
@@ -121,14 +124,16 @@ class SparkEngine(RemoteEngine):
     def _explain(self, error: Exception) -> str:
         if "JAVA_GATEWAY_EXITED" in str(error):
             return "Spark did not start. It needs Java 17 or later, on the PATH or in JAVA_HOME"
-        return describe(type("SparkError", (Exception,), {})(headline(str(error))))
+        return headline(str(error))
 
 
 def headline(message: str) -> str:
-    """A Java error without its stack or query plan, and with its deepest cause."""
-    causes = re.findall(r"^Caused by: (?:[\w.$]+: )?(.+)", message, re.MULTILINE)
+    """A Java error as one masked line: without its stack, query plan and class names, and with its deepest cause."""
+    causes = re.findall(r"^Caused by: (.+)", message, re.MULTILINE)
     first = _STACK.split(message, 1)[0]
-    return f"{first} Cause: {causes[-1]}" if causes and causes[-1] not in first else first
+    if causes and _WRAPPING.sub("", causes[-1]).partition(";")[0] not in first:
+        first += f" Cause: {causes[-1]}"
+    return describe(MeasurementError(_WRAPPING.sub("", first)))
 
 
 def _collect(frame: Any) -> Rows:

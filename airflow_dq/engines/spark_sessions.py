@@ -8,7 +8,7 @@ that the checks started is taken out of those attributes between phases, and put
 import os
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -40,12 +40,28 @@ def is_connect(session: Any) -> bool:
     return type(session).__module__.startswith("pyspark.sql.connect")
 
 
-def share(frame: Any, session: Any) -> Any:
-    """The user's DataFrame in the private session. Passing it through a view would uncache it when that is dropped."""
-    if is_connect(session):
-        return session.sql("SELECT * FROM {frame}", frame=frame)
-    datasets = session._jvm.org.apache.spark.sql.classic.Dataset
-    return type(frame)(datasets.ofRows(session._jsparkSession, frame._jdf.queryExecution().analyzed()), session)
+def share(frame: Any, session: Any, name: str, changed: Iterable[str]) -> None:
+    """Make the user's DataFrame a view of the private session, whose settings `changed` may differ from theirs.
+
+    It does not pass through a view of the user's session, as dropping that would uncache it.
+    """
+    if not is_connect(session):
+        plan = frame._jdf.queryExecution().analyzed()
+        session._jvm.org.apache.spark.sql.classic.Dataset.ofRows(session._jsparkSession, plan).createTempView(name)
+        return
+    # Here the plan is not resolved yet, and it must be resolved in the time zone and mode that it was written for.
+    ours = {key: session.conf.get(key) for key in changed}
+    configure(session, {key: frame.sparkSession.conf.get(key) for key in changed})
+    try:
+        session.sql("SELECT * FROM {frame}", frame=frame).createTempView(name)
+    finally:
+        configure(session, ours)
+
+
+def configure(session: Any, settings: Mapping[str, str]) -> None:
+    for key, value in settings.items():
+        if session.conf.get(key) != value:  # Setting a deprecated one at all brings a warning.
+            session.conf.set(key, value)
 
 
 def _users_connect_session() -> Any:
@@ -55,11 +71,16 @@ def _users_connect_session() -> Any:
 
 @contextmanager
 def _connect(session: Any, remote: str | None) -> Iterator[Any]:
+    from pyspark.sql.connect.client import DefaultChannelBuilder
     from pyspark.sql.connect.client.retries import DefaultPolicy
     from pyspark.sql.connect.session import SparkSession
 
-    # Not by the builder, which would turn the whole process over to Spark Connect.
-    private = SparkSession(remote) if remote else session.cloneSession()
+    if remote:
+        # Not by the builder, which would turn the whole process over to Spark Connect.
+        # In gRPC's shared pool, a new try would inherit the last one's failure.
+        private = SparkSession(DefaultChannelBuilder(remote, [("grpc.use_local_subchannel_pool", 1)]))
+    else:
+        private = session.cloneSession()
     # Left alone, the client tries a dead server for ten minutes.
     private.client.set_retry_policies([DefaultPolicy(max_retries=3, max_backoff=1000)])
     try:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, field
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, WithJsonSchema
@@ -32,6 +33,7 @@ def _scalar(value: Any) -> Any:
     return number
 
 
+@lru_cache(maxsize=1024)  # Many datasets of a DAG have the same partition.
 def _template(text: str) -> str:
     if "{{" in text or "{%" in text:
         from jinja2 import Environment, TemplateSyntaxError

@@ -18,7 +18,7 @@ from airflow.sdk.exceptions import (
     TaskDeferred,
 )
 
-from airflow_dq.sidecar import deferral, internals, notes, outputs, report, stops
+from airflow_dq.sidecar import audit, deferral, internals, notes, outputs, report, stops
 from airflow_dq.sidecar.checker import Checker
 from airflow_dq.sidecar.context import is_retry, task_of, timings_of
 from airflow_dq.sidecar.plan import Guard, Plan, unguardable
@@ -61,6 +61,19 @@ class Attempt:
     def run(self, work: Callable[[], Any]) -> Any:
         with internals.timeout_paused(self.task):
             self._set_up()
+        ending = None
+        try:
+            return self._phases(work)
+        except BaseException as error:
+            ending = error
+            raise
+        finally:
+            if self._audited:
+                with internals.timeout_paused(self.task):
+                    audit.record(self.context, self.checker.guards, self.progress, self.checker.settled, ending)
+
+    def _phases(self, work: Callable[[], Any]) -> Any:
+        with internals.timeout_paused(self.task):
             if self.checker.block and self.checker.block.finished:
                 return self._recheck(self.checker.block.finished)
             pending = self._begin()
@@ -91,6 +104,7 @@ class Attempt:
 
             stored, self._lookup = managed.stored_guards(self.checker.run, task_of(self.context))
             guards += stored
+        self._audited = bool(guards)
         # Again, since a mapped task's flags and the store's guards are not known while the DAG is parsed.
         self._watched = any(each.mid or each.timing for each in (*guards, *self.plan.watchers))
         before, after = any(each.pre for each in guards), any(each.post for each in guards)

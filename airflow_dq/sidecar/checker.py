@@ -37,6 +37,7 @@ class Checker:
         self.run: Run = run_from_context(context)
         self.block: notes.Block | None = None
         """The block that this try is a recheck of."""
+        self.settled: list[Verdict] = []
         self._timed = timed or self.run.task
         self._busy: set[Runner] = set()
 
@@ -101,6 +102,7 @@ class Checker:
                     get_store().override([result.id], override.who, override.reason)
         except Exception as error:
             log.error("The %s-checks were not fully recorded: %s", verdict.phase, describe(error))
+        self.settled.append(verdict)
         if quietly:
             return verdict
         report.show(verdict)
@@ -172,9 +174,13 @@ class Checker:
             acting = [check for check in each.timing if each.actions([check]) != {"ignore"}]
             if not acting:
                 continue
-            with build_runner() as runner:
-                run = replace(self.run, task=self._timed, timings=timings)
-                results = runner.evaluate(run, "mid", (), acting, each.action).results
+            try:
+                with build_runner() as runner:
+                    run = replace(self.run, task=self._timed, timings=timings)
+                    results = runner.evaluate(run, "mid", (), acting, each.action).results
+            except Exception:  # The next look will meet the same fault, and act on it.
+                waits.append(each.interval)
+                continue
             for result in results:
                 if result.final or result.status != "passed" or result.value is None:
                     waits += [each.interval] if result.status == "error" else []

@@ -8,9 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk.configuration import AIRFLOW_HOME
-
 from airflow_dq import metrics as m
+from airflow_dq.hooks.settings import airflow_home
 from airflow_dq.hooks.store import get_store
 from airflow_dq.model.check import Action, Check, Suite
 from airflow_dq.model.errors import DefinitionError
@@ -47,7 +46,7 @@ def stored_guards(run: Run, task: TaskRef) -> tuple[list[Guard], Result | None]:
             message=f"{subject} {period}: {fault or 'the checks kept in the store can be read again'}",
         )
 
-    copy = Path(AIRFLOW_HOME, "dq-managed", f"{digest(task.dag_id, task.task_id)}.json")
+    copy = airflow_home() / "dq-managed" / f"{digest(task.dag_id, task.task_id)}.json"
     try:
         store = get_store()
         written = managed.guards(store, task.dag_id, task.task_id)

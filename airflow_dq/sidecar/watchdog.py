@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_STOP_POLL = 2.0
+_STOP_POLL, _WIND_DOWN = 2.0, 2.0
 
 
 class Lookout:
@@ -89,6 +89,7 @@ class Watchdog:
         self._due = self._checker.next_breach(timings())
         self._over = threading.Event()
         self._acting = threading.Lock()
+        self._threads: list[threading.Thread] = []
         self.blocked: report.Blocked | None = None
 
     def run(self, work: Callable[[], Any]) -> Any:
@@ -96,7 +97,9 @@ class Watchdog:
         loops = {self._clock: self._due, self._data: self._lookout.interval, self._requests: self._stop_request}
         for loop in (loop for loop, needed in loops.items() if needed):
             context = contextvars.copy_context()
-            threading.Thread(target=context.run, args=(self._guarded, loop), name="dq-watchdog", daemon=True).start()
+            thread = threading.Thread(target=context.run, args=(self._guarded, loop), name="dq-watchdog", daemon=True)
+            self._threads.append(thread)
+            thread.start()
         return self._brake.run(work) if self._brake else work()
 
     def finish(self) -> None:
@@ -104,6 +107,9 @@ class Watchdog:
         self._over.set()
         with self._acting:
             self._checker.cancel()
+        # A cancelled reading is still closing its engine, which the last checks may be about to open.
+        for thread in self._threads:
+            thread.join(_WIND_DOWN)
 
     def _wait(self, due: datetime | None) -> bool:
         return due is not None and not self._over.wait(max((due - datetime.now(UTC)).total_seconds(), 0))

@@ -9,6 +9,7 @@ import textwrap
 
 import pytest
 from airflow.providers.standard.operators.bash import BashOperator
+from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
 from airflow.sdk import DAG, task
@@ -36,13 +37,13 @@ def test_the_scheduler_sees_the_same_task(load):
     assert DagSerialization.to_dict(load.dag) == before
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda dag: pickle.loads(pickle.dumps(dag))])
-def test_a_copy_of_the_dag_runs_its_own_task_guarded(load, duplicate):
-    guard(load, post=suite("a"))
-    twin = duplicate(load.dag).get_task("load")
-    twin.bash_command = "false"
-    assert twin.prepare_for_execution().bash_command == "false"
-    assert binding.bound(twin).guards == binding.bound(load).guards
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda task: pickle.loads(pickle.dumps(task))])
+def test_a_copy_of_a_task_runs_itself_guarded(duplicate):
+    original = guard(EmptyOperator(task_id="original"), post=suite("a"))
+    twin = duplicate(original)
+    twin.owner = "twin"
+    assert twin.prepare_for_execution().owner == "twin"
+    assert binding.bound(twin).guards == binding.bound(original).guards
 
 
 def test_a_path_is_relative_to_the_dags_file(load, tmp_path):
@@ -80,7 +81,7 @@ def test_a_bad_guard_fails_with_its_file_and_line(load, arguments, message):
 
 def test_what_is_not_a_task_is_refused(load):
     for given, message in (
-        (task(print), "call the @task function"),
+        (task(lambda: 1), "call the @task function"),
         (load.output.map(str), "give the task that it comes from"),
         ([load], "not list"),
     ):

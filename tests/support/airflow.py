@@ -31,6 +31,8 @@ from tests.support.servers import HOST, PASSWORD, free_port
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[2]
 PATIENCE = 420
+# Without bytecode on disk, every task would compile this package anew.
+_NOT_INHERITED = ("AIRFLOW", "PYTHONDONTWRITEBYTECODE")
 USERS = {"admin": "admin", "viewer": "viewer", "editor": "user", "denied": "op"}
 
 
@@ -59,7 +61,7 @@ def environment(home, database_url, **options):
     for folder in ("dags", "dq"):
         (home / folder).mkdir(parents=True, exist_ok=True)
     return {
-        **{name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")},
+        **{name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)},
         **{f"AIRFLOW__{name.upper()}": str(value) for name, value in options.items()},
         "AIRFLOW_HOME": str(home),
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",

@@ -1,4 +1,4 @@
-"""The flights example is run by the demo, in cli/test_demo.py."""
+"""The flights example is run by the demo, in cli/test_demo.py, and the shop by catalog/test_shop.py."""
 
 import pytest
 
@@ -15,7 +15,7 @@ def results(dag_test):
 
 
 def test_no_example_goes_untested():
-    assert {path.stem for path in EXAMPLES.glob("*.py")} == {"flights", "seattle_weather", "spark_carriers"}
+    assert {path.stem for path in EXAMPLES.glob("*.py")} == {"flights", "seattle_weather", "shop", "spark_carriers"}
 
 
 def test_year_on_year_works_with_an_empty_store(dag_test):

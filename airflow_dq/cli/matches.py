@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING
 from rich.table import Table
 from rich.text import Text
 
+from airflow_dq.cli.dags import parse_dags
 from airflow_dq.config.guards import Entry
 from airflow_dq.model.errors import DefinitionError, did_you_mean
 
@@ -66,8 +65,6 @@ def _match(entry: Entry, dags: Sequence[DAG], unparsed: Sequence[str]) -> Match:
 
 
 def _parse(folder: Path | None) -> tuple[list[DAG], list[str]]:
-    from airflow.dag_processing.bundles.manager import DagBundlesManager
-    from airflow.dag_processing.dagbag import BundleDagBag
     from airflow.settings import get_policy_plugin_manager
 
     from airflow_dq import policy
@@ -77,13 +74,7 @@ def _parse(folder: Path | None) -> tuple[list[DAG], list[str]]:
     name = policies.get_name(policy)
     policies.unregister(policy)
     try:
-        # What a DAG file prints must not end up in --json.
-        with redirect_stdout(sys.stderr):
-            folders = [folder] if folder else []
-            for bundle in () if folder else DagBundlesManager().get_all_dag_bundles():
-                bundle.initialize()
-                folders.append(bundle.path)
-            bags = [BundleDagBag(dag_folder=path, bundle_path=path) for path in folders]
+        bags = parse_dags(folder)
     finally:
         policies.register(policy, name)
     dags = sorted((dag for bag in bags for dag in bag.dags.values()), key=lambda dag: dag.dag_id)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
@@ -19,6 +20,7 @@ from airflow_dq.model.result import now
 from airflow_dq.model.wording import to_json
 from airflow_dq.store import rows
 from airflow_dq.store.browse import visible
+from airflow_dq.store.health import watches
 from airflow_dq.store.summaries import Level, latest, standings
 from airflow_dq.store.tables import KEY, UtcTime, batches, insert, metadata, results, verdicts
 
@@ -46,6 +48,7 @@ documents = sa.Table(
     sa.Index("dq_catalog_dag", "dag_id"),
     info={"expires": "aged_from"},
 )
+decode = msgspec.json.Decoder(float_hook=Decimal).decode
 _D = documents.c
 _FIELDS = (_D.type, _D.name, _D.body, _D.dag_id, _D.version, _D.at)
 
@@ -112,7 +115,7 @@ def find(
     query = query if version is None else query.where(_D.version == version)
     with store.connect() as connection:
         found = connection.execute(query.order_by(_D.version.desc(), _D.at.desc(), _D.name).limit(limit)).all()
-    return [Document(row.type, row.name, msgspec.json.decode(row.body), *row[3:]) for row in found]
+    return [Document(row.type, row.name, decode(row.body), *row[3:]) for row in found]
 
 
 def index(store: Store, type: Type, **equal: str) -> list[sa.Row[Any]]:
@@ -130,11 +133,13 @@ def forget(store: Store, names: Collection[str]) -> None:
 
 
 def checked(store: Store, dags: Collection[str] | None) -> list[sa.Row[Any]]:
-    """Each dataset that has results: `namespace`, `dataset`, whether by the monitor, and its `alarms` and `blocks`."""
-    s = standings.c
-    query = sa.select(s.namespace, s.dataset, s.monitored, s.alarms, s.blocks)
+    """Each dataset that has results or is watched, with its numbers of `checks`, `alarms` and `blocks`."""
+    s, none = standings.c, sa.literal(0)
+    query = sa.select(s.namespace, s.dataset, s.monitored, s.checks, s.alarms, s.blocks)
+    query = query.where(s.dataset != "", visible(s.dag_id, dags))
+    watched = sa.select(watches.c.namespace, watches.c.name, sa.true(), none, none, none)
     with store.connect() as connection:
-        return list(connection.execute(query.where(s.dataset != "", visible(s.dag_id, dags))))
+        return list(connection.execute(query.union_all(watched) if dags is None else query))
 
 
 def failing(store: Store, dags: Collection[str] | None) -> Iterator[tuple[rows.Stored, datetime, datetime]]:

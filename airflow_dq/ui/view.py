@@ -37,18 +37,18 @@ _NOTICE_COOKIE = "dq_notice"
 
 
 @cache
-def _templates() -> Environment:
-    templates = Environment(
+def templates() -> Environment:
+    environment = Environment(
         loader=PackageLoader("airflow_dq.ui"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(number=formats.number, percent=formats.percent, duration=formats.duration, utc=formats.utc)
-    templates.filters.update(plural=plural, show=show, show_limit=show_limit, gauge=formats.gauge, flow=formats.flow)
-    templates.globals.update(plotly_version=version("plotly"))
-    return templates
+    environment.filters.update(number=formats.number, percent=formats.percent, duration=formats.duration, utc=formats.utc)
+    environment.filters.update(plural=plural, show=show, show_limit=show_limit, gauge=formats.gauge, flow=formats.flow)
+    environment.globals.update(plotly_version=version("plotly"))
+    return environment
 
 
 class View:
@@ -98,9 +98,9 @@ class View:
 
     def fragment(self, template: str, /, **variables: Any) -> Markup:
         shared: dict[str, Any] = {"view": self, "url": self.url}
-        shared["ui"] = _templates().get_template("components.html").make_module(shared)
-        shared["show"] = _templates().get_template("results/parts.html").make_module(shared)
-        return Markup(_templates().get_template(template).render({**shared, **variables}))
+        shared["ui"] = templates().get_template("components.html").make_module(shared)
+        shared["show"] = templates().get_template("results/parts.html").make_module(shared)
+        return Markup(templates().get_template(template).render({**shared, **variables}))
 
     def render(self, template: str, /, status_code: int = 200, **variables: Any) -> Response:
         notice = unquote(self.request.cookies.get(_NOTICE_COOKIE, ""))

@@ -1,0 +1,1 @@
+"""What datasets and tasks are, how they depend on one another, and whom a fault hurts."""

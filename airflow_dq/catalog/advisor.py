@@ -1,0 +1,77 @@
+"""Impact's say in an alert: its level and channel, who else is told, and which incident it belongs to."""
+
+from functools import cache, cached_property
+
+from airflow_dq.alerts.advice import Advice, Audience
+from airflow_dq.catalog import nodes
+from airflow_dq.catalog.catalog import Catalog
+from airflow_dq.catalog.impact import Failure, Reach, likely_cause, open_failures, origins, reach
+from airflow_dq.catalog.settings import Settings
+from airflow_dq.model.result import Result, Verdict
+from airflow_dq.store import incidents
+from airflow_dq.store.store import Store
+
+_NAMED = 5
+
+
+class ImpactAdvisor:
+    """Reads the catalog once, so make one for each round of alerts."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        self._failures: dict[str, Failure] = {}
+        self._reach = cache(lambda starts, also: reach(self._catalog, starts, also))
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return Catalog.of(self._store)
+
+    def __call__(self, verdict: Verdict, result: Result) -> Advice | None:
+        failure = Failure(result, verdict.phase, verdict.task, result.period.start, verdict.ended_at)
+        if not failure.hurts:
+            return None
+        if result.id not in self._failures:
+            self._failures = {each.result.id: each for each in open_failures(self._store)}
+        failure = self._failures.get(result.id, failure)
+        failed, also = origins(self._catalog, failure)
+        reached: Reach = self._reach(tuple(failed), tuple(also))
+        cause = likely_cause(self._catalog, failure, list(self._failures.values()), self._settings.cause_within)
+        level = reached.level(self._settings.levels)
+        notes = [f"Reaches {reached}{_some(reached.dags, ': ')}"] if reached.tasks or reached.datasets else []
+        if cause:
+            notes.append(f"Likely cause: {cause.result.message}")
+        if not notes and not (level and (level.alert or not level.always)):
+            return None
+        incident = cause and self._incident(cause)
+        return Advice(
+            level=level and level.name,
+            channel=level and level.alert,
+            notes=tuple(notes),
+            # Everyone downstream of this failure is downstream of its cause, and has been told.
+            audiences=() if incident else self._audiences(reached, [*failed, failure.task_node or ""]),
+            cause=incident,
+        )
+
+    def _audiences(self, reached: Reach, own: list[str]) -> tuple[Audience, ...]:
+        told = {owner for node in own for owner in self._catalog.entry(node).owners}
+        return tuple(
+            Audience(alert, f"For {owner}: this is upstream of {_some([*map(nodes.label, reached.owners[owner])])}")
+            for owner, alert in self._settings.owners.items()
+            if owner in reached.owners and owner not in told
+        )
+
+    def _incident(self, cause: Failure) -> str | None:
+        task = cause.task
+        found = incidents.find(
+            self._store,
+            open=True,
+            check_key=cause.result.check_key,
+            dag_id=task and task.dag_id,
+            task_id=task and task.task_id,
+        )
+        return found[0].id if found else None
+
+
+def _some(names: list[str], before: str = "") -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return f"{before}{', '.join(names[:_NAMED])}{more}" if names else ""

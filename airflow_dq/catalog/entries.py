@@ -1,0 +1,114 @@
+"""What is known of one dataset or task, from everyone who has said something about it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from airflow_dq.catalog import nodes
+
+VOICES = ("definition", "settings", "markdown", "airflow", "model", "table")
+"""For each field and each column, the first of these that says something wins. Tags add up."""
+
+Said = Sequence[tuple[str, Mapping[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str | None
+    """The table's own, if its schema is known."""
+    declared_type: str | None
+    description: str | None
+    voice: str | None
+    """Whose the description is."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    kind: str
+    name: str
+    display_name: str | None
+    description: str | None
+    voice: str | None
+    tags: tuple[str, ...]
+    layer: str | None
+    subject_area: str | None
+    owners: tuple[str, ...]
+    columns: tuple[Column, ...]
+    primary_key: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        return self.display_name or self.name
+
+
+def first(said: Said, key: str) -> tuple[Any, str | None]:
+    return next(((about[key], voice) for voice, about in said if about.get(key)), (None, None))
+
+
+def tags(said: Said) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(tag for _, about in said for tag in about.get("tags", ())))
+
+
+def merge(node: str, said: Said, schema: Mapping[str, Any] | None) -> Entry:
+    """`said` is in the order of `VOICES`."""
+    actual = {column["name"]: column["type"] for column in (schema or {}).get("columns", ())}
+    columns: dict[str, list[tuple[str, Mapping[str, Any]]]] = {name.lower(): [] for name in actual}
+    spellings = {name.lower(): name for name in actual}
+    for voice, about in said:
+        for name, column in about.get("columns", {}).items():
+            spellings.setdefault(name.lower(), name)
+            columns.setdefault(name.lower(), []).append((voice, column))
+    return Entry(
+        node,
+        nodes.split(node)[0],
+        nodes.label(node),
+        first(said, "display_name")[0],
+        *first(said, "description"),
+        tags=tags(said),
+        layer=first(said, "layer")[0],
+        subject_area=first(said, "subject_area")[0],
+        owners=tuple(first(said, "owner")[0] or ()),
+        columns=tuple(
+            Column(
+                spellings[key],
+                actual.get(spellings[key]),
+                first(voices, "type")[0],
+                *first(voices, "description"),
+            )
+            for key, voices in columns.items()
+        ),
+        primary_key=tuple(first(said, "primary_key")[0] or ()),
+    )
+
+
+@dataclass(frozen=True)
+class Hit:
+    entry: Entry
+    columns: tuple[str, ...]
+    """Those whose name or description has a word that was asked for."""
+
+
+def search(entries: Iterable[Entry], query: str) -> list[Hit]:
+    """The entries that have every word: first in their names, then in their columns' names, then anywhere."""
+    words = query.casefold().split()
+    ranked = []
+    for entry in entries:
+        names = f"{entry.name} {entry.display_name or ''}".casefold()
+        places = (names, " ".join(column.name for column in entry.columns).casefold(), text(entry)) if words else ()
+        ranks = [next((rank for rank, place in enumerate(places) if word in place), None) for word in words]
+        if None in ranks:
+            continue
+        texts = {column.name: f"{column.name} {column.description or ''}".casefold() for column in entry.columns}
+        hit = Hit(entry, tuple(name for name, said in texts.items() if any(word in said for word in words)))
+        exact = query.strip().casefold() in (entry.name.casefold(), entry.title.casefold())
+        ranked.append(((not exact, sum(filter(None, ranks)), entry.kind, entry.name.casefold()), hit))
+    return [hit for _, hit in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def text(entry: Entry) -> str:
+    """Everything that a search looks through."""
+    columns = (part for column in entry.columns for part in (column.name, column.description))
+    parts = (entry.name, entry.display_name, entry.description, entry.layer, entry.subject_area)
+    return " ".join(filter(None, (*parts, *entry.tags, *entry.owners, *columns))).casefold()

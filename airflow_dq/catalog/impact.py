@@ -1,0 +1,145 @@
+"""Whom a failure hurts, and which failure upstream is likely to be behind it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from airflow_dq.catalog import entries, nodes
+from airflow_dq.catalog.catalog import Catalog
+from airflow_dq.catalog.graph import walk
+from airflow_dq.catalog.settings import Level
+from airflow_dq.model.identity import WHERE
+from airflow_dq.model.period import Phase, Span
+from airflow_dq.model.result import Result
+from airflow_dq.model.run import TaskRef
+from airflow_dq.model.wording import plural
+from airflow_dq.store import catalog as stored
+from airflow_dq.store.store import Store
+
+
+@dataclass(frozen=True)
+class Failure:
+    result: Result
+    phase: Phase
+    task: TaskRef | None
+    since: datetime
+    """The period in which the check began to fail."""
+    began: datetime
+    """When that was recorded."""
+
+    @cached_property
+    def task_node(self) -> str | None:
+        return self.task and nodes.task(self.task.dag_id, self.task.task_id)
+
+    @property
+    def is_timing(self) -> bool:
+        return self.result.subject.dataset is None
+
+    @property
+    def hurts(self) -> bool:
+        """A check that could not be measured, and held nothing back, says nothing about the data."""
+        return self.result.status != "error" or self.result.taken == "block"
+
+
+def open_failures(store: Store, dags: Collection[str] | None = None) -> list[Failure]:
+    return [Failure(each.result, each.phase, each.task, *times) for each, *times in stored.failing(store, dags)]
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What lies downstream, nearest first."""
+
+    tasks: list[str]
+    datasets: list[str]
+    dags: list[str]
+    owners: dict[str, list[str]]
+    """What each has there."""
+    tags: frozenset[str]
+
+    def __str__(self) -> str:
+        counts = {"task": self.tasks, "dataset": self.datasets, "DAG": self.dags, "owner": self.owners}
+        return ", ".join(plural(len(found), noun) for noun, found in counts.items() if found) or "nothing"
+
+    def level(self, levels: Sequence[Level]) -> Level | None:
+        def applies(level: Level) -> bool:
+            limits = (level.tasks, level.datasets, level.dags, level.owners)
+            found = (self.tasks, self.datasets, self.dags, self.owners)
+            met = any(limit and len(each) >= limit for limit, each in zip(limits, found, strict=True))
+            return level.always or met or not self.tags.isdisjoint(level.tagged)
+
+        return next(filter(applies, reversed(levels)), None)
+
+
+def reach(catalog: Catalog, starts: Sequence[str], also: Sequence[str] = ()) -> Reach:
+    """All that `starts` lead to, and `also` with all that it leads to."""
+    tasks, datasets, dags = [], [], {}
+    owners: dict[str, list[str]] = {}
+    tags = {tag for node in starts for tag in entries.tags(catalog.said(node))}
+    for node in walk(catalog.graph.down, [*starts, *also]):
+        if node in starts:
+            continue
+        if nodes.is_task(node):
+            tasks.append(node)
+            dags[nodes.split(node)[1]] = None
+        else:
+            datasets.append(node)
+        if said := catalog.said(node):
+            tags.update(entries.tags(said))
+            for owner in entries.first(said, "owner")[0] or ():
+                owners.setdefault(owner, []).append(node)
+    return Reach(tasks, datasets, list(dags), owners, frozenset(tags))
+
+
+def origins(catalog: Catalog, failure: Failure) -> tuple[Sequence[str], Sequence[str]]:
+    """What failed, and what else that hurts directly: the tasks after its own, and all that a blocked task writes."""
+    failed = catalog.names(nodes.of(failure.result.subject))
+    after = catalog.graph.down.get(failure.task_node or "", ())
+    return failed, [node for node in after if failure.result.taken == "block" or nodes.is_task(node)]
+
+
+def likely_cause(catalog: Catalog, failure: Failure, others: Sequence[Failure], within: str) -> Failure | None:
+    """The furthest upstream of the failures that could explain this one."""
+    if not any(node in catalog.graph.up for node in catalog.names(nodes.of(failure.result.subject))):
+        return None
+    candidates = [other for other in others if _plausible(other, failure, within)]
+    cause = None
+    while candidates and (found := _furthest(catalog, cause or failure, candidates)):
+        cause = found
+        candidates.remove(found)
+    return cause
+
+
+def _plausible(cause: Failure, effect: Failure, within: str) -> bool:
+    if not (cause.hurts and effect.hurts) or cause.result.check_key == effect.result.check_key:
+        return False
+    # A slow task does not spoil data, and data that was let through makes nothing late.
+    if cause.is_timing != effect.is_timing and cause.result.taken != "block":
+        return False
+    ours = dict(effect.result.subject.segment)
+    if any(key != WHERE and ours.get(key, value) != value for key, value in cause.result.subject.segment):
+        return False
+    # One that went on for long without hurting this check is not what hurts it now.
+    period = effect.result.period
+    patience = timedelta(seconds=Span.parse(within).seconds + period.span.seconds)
+    return cause.since < period.end and abs(effect.began - cause.began) <= patience
+
+
+def _furthest(catalog: Catalog, effect: Failure, candidates: Sequence[Failure]) -> Failure | None:
+    own = catalog.names(nodes.of(effect.result.subject))
+    above = walk(catalog.graph.up, own)
+    below = walk(catalog.graph.down, own)
+    ranked = []
+    for position, other in enumerate(candidates):
+        failed, also = origins(catalog, other)
+        if other.task_node == effect.task_node and other.phase == effect.phase and other.task:
+            steps = []  # Found together.
+        elif set(failed) & set(own):
+            # The dataset's writer had seen it before its reader did.
+            steps = [0] if (other.phase, effect.phase) == ("post", "pre") and other.began < effect.began else []
+        else:
+            steps = [above[node] for node in failed if node in above] + [above[n] + 1 for n in also if n in above]
+        # On a cycle each is upstream of the other, and only one of them may be silenced.
+        if steps and (other.began < effect.began or not any(node in below for node in failed)):
+            ranked.append((-max(steps), other.result.taken != "block", other.began, position))
+    return candidates[min(ranked)[-1]] if ranked else None

@@ -1,0 +1,120 @@
+"""Gives one dataset one identity, whether a suite, the health monitor, an Asset or some SQL names it.
+
+A name that could mean several different things is left as a dataset of its own: a wrong edge would blame, or
+silence, the wrong people.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from airflow_dq.catalog import nodes
+
+_VARIES = re.compile(r"\{\{|\{%|[*?\[]")
+_FILE_SCHEMES = {"file", "s3", "s3a", "gs", "gcs", "hdfs", "abfs", "abfss", "wasb", "wasbs", "oss", "http", "https"}
+
+
+def fixed_path(path: str) -> str:
+    """The folder or file of a path that is the same in every run."""
+    if varies := _VARIES.search(path):
+        path = path[: varies.start()].rpartition("/")[0]
+    return re.sub(r"(?<=://)[^/]*@", "", path).removeprefix("file://").rstrip("/")
+
+
+def _parts(table: str) -> list[str]:
+    return re.sub(r'[`"\[\]]', "", table).lower().split(".")
+
+
+def _same_table(one: str, other: str) -> bool:
+    """One may leave out a schema or database that the other gives."""
+    return all(a == b for a, b in zip(reversed(_parts(one)), reversed(_parts(other)), strict=False))
+
+
+class Names:
+    def __init__(
+        self,
+        declared: Mapping[str, Mapping[str, Any]],
+        parts: Mapping[str, Sequence[str]],
+        assets: Iterable[str],
+        monitored: Iterable[str],
+    ) -> None:
+        """`declared` says where each suite's dataset lives. `assets` and `monitored` are all that are known."""
+        self._declared = declared
+        self._resolved: dict[str, Sequence[str]] = dict(parts)
+        self._aliases: dict[str, list[str]] = defaultdict(list)
+        self._tables: dict[str, list[str]] = defaultdict(list)
+        self._paths: dict[str, list[str]] = defaultdict(list)
+        self._labels: dict[str, list[str]] = defaultdict(list)
+        for node, place in sorted(declared.items()):
+            self._labels[nodes.split(node)[2]].append(node)
+            for alias in place.get("aliases", ()):
+                self._aliases[alias].append(node)
+            if table := place.get("table"):
+                self._tables[_parts(table)[-1]].append(node)
+            if path := fixed_path(place.get("path", "")):
+                self._paths[path].append(node)
+        self._monitored: dict[str, list[str]] = defaultdict(list)
+        for node in sorted(set(monitored)):
+            self._monitored[nodes.split(node)[2].lower()].append(node)
+        self._assets: dict[str, tuple[str, str]] = {}
+        for _, name, uri in map(nodes.split, assets):
+            if name and uri:
+                self._assets[nodes.asset(name, None)] = self._assets[nodes.asset(None, uri)] = (name, uri)
+
+    def __call__(self, reference: str) -> Sequence[str]:
+        """The nodes that a reference means. Two suites may each have a dataset on one table."""
+        if nodes.is_task(reference) or reference in self._declared:
+            return (reference,)
+        if reference not in self._resolved:
+            self._resolved[reference] = self._resolve(reference)
+        return self._resolved[reference]
+
+    def _resolve(self, reference: str) -> Sequence[str]:
+        kind, scope, name = nodes.split(reference)
+        if kind == "part":
+            return [nodes.task(scope, nodes.WHOLE_DAG)]
+        if kind == "named":
+            return self._named(name) or self._watched("", name) or self(nodes.dataset(*name.rpartition("/")[::2]))
+        if kind == "asset":
+            return self._asset(*self._assets.get(reference, (scope, name)))
+        if aliased := self._aliases.get(nodes.label(reference)):
+            return aliased
+        if kind == "table":
+            return self._table(scope, name) or self._watched(scope, name) or self(nodes.dataset(scope, name))
+        if self._monitored.get(name.lower()) == [reference]:
+            on_table = self._table("", name) if "." in name else []
+            found = [node for node in on_table if nodes.split(node)[1] in ("", scope)]
+            return found or self._paths.get(fixed_path(f"{scope}/{name}")) or [reference]
+        return [reference]
+
+    def _table(self, conn_id: str, name: str) -> list[str]:
+        places = {node: self._declared[node] for node in self._tables.get(_parts(name)[-1], ())}
+        places = {node: at for node, at in places.items() if conn_id in ("", at.get("conn_id"))}
+        exact = [node for node, at in places.items() if _parts(at["table"]) == _parts(name)]
+        found = exact or [node for node, at in places.items() if _same_table(at["table"], name)]
+        distinct = {(places[node].get("conn_id"), *_parts(places[node]["table"])) for node in found}
+        return found if len(distinct) == 1 else []
+
+    def _watched(self, conn_id: str, name: str) -> Sequence[str]:
+        """The monitor's dataset for a table of the metastore."""
+        found = self._monitored.get(name.lower(), [])
+        return self(found[0]) if not conn_id and len(found) == 1 else ()
+
+    def _named(self, label: str) -> Sequence[str]:
+        if (labelled := nodes.dataset(*label.rpartition("/")[::2])) in self._declared:
+            return [labelled]
+        return named if len(named := self._labels.get(label, [])) == 1 else ()
+
+    def _asset(self, name: str, uri: str) -> Sequence[str]:
+        if aliased := self._aliases.get(name) or self._aliases.get(uri):
+            return aliased
+        if found := self._named(name) or self._paths.get(fixed_path(uri)):
+            return found
+        address = urlsplit(uri)
+        if address.netloc and address.scheme not in _FILE_SCHEMES:
+            table = address.path.strip("/").replace("/", ".")
+            if found := self._table("", table) or self._watched("", table):
+                return found
+        return self._watched("", name) or [nodes.dataset(None, name or uri)]

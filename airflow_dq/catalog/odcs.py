@@ -1,0 +1,349 @@
+"""A suite from a contract in the Open Data Contract Standard, version 3."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import Dialect, exp
+
+from airflow_dq.config.loading import Document, build
+from airflow_dq.model.check import Check, Suite
+from airflow_dq.model.errors import DefinitionError, did_you_mean
+
+Item = Mapping[str, Any]
+
+# Keys that promise nothing about the data, so leaving them out needs no word.
+_QUIET = {"id", "name", "apiVersion", "kind", "version", "status", "dimension", "logicalType", "physicalName"}
+_SECONDS = {"s": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
+_SECONDS |= {"d": 86400, "day": 86400, "w": 604800, "week": 604800, "y": 31557600, "yr": 31557600, "year": 31557600}
+_LIMITS = {
+    "minimum": "min",
+    "maximum": "max",
+    "minLength": "min_length",
+    "maxLength": "max_length",
+    "pattern": "pattern",
+}
+_RULES_3_0 = {"nullCheck": "nullValues", "duplicateCount": "duplicateValues", "validValues": "invalidValues"}
+_DIALECTS = {"postgresql": "postgres", "sqlserver": "tsql"}
+
+
+class _Lost(Exception):
+    """Why something cannot be carried over."""
+
+
+def import_contract(
+    contract: Document, name: str | None = None, server: str | None = None, conn_id: str | None = None
+) -> tuple[Suite, list[str]]:
+    """The suite of the schema's object of that name, and all that was not carried over, each with its line."""
+    data = contract.data
+    if not isinstance(data, Mapping) or data.get("kind") != "DataContract":
+        raise DefinitionError(f"{contract.where()}: this is no ODCS contract: it needs 'kind: DataContract'")
+    if not str(data.get("apiVersion")).startswith("v3."):
+        raise DefinitionError(f"{contract.where('apiVersion')}: only ODCS 3 is read, not {data.get('apiVersion')}")
+    importer = _Importer(contract, conn_id)
+    return importer.suite(name, server), importer.lost
+
+
+class _Importer:
+    def __init__(self, contract: Document, conn_id: str | None) -> None:
+        self._contract, self._conn_id = contract, conn_id
+        self.lost: list[str] = []
+        self._checks: dict[str, dict[str, Any]] = {}
+        self._columns: dict[str, dict[str, Any]] = {}
+        self._key: list[tuple[int, str]] = []
+        self._server: Item = {}
+
+    def suite(self, name: str | None, server: str | None) -> Suite:
+        data = self._contract.data
+        at, own = self._choose("schema", "name", name, "--object")
+        self._own = own
+        if data.get("servers") or server:
+            self._server = self._choose("servers", "server", server, "--server")[1]
+        for place, item in self._items(own, "properties", at):
+            self._property(item, place, "")
+        if key := [column for _, column in sorted(self._key, key=lambda each: each[0])]:
+            self._add({"metric": {"type": "duplicate_count", "columns": key}, "max": 0}, at)
+        for place, rule in self._items(own, "quality", at):
+            self._quality(rule, place, None)
+        for place, item in self._items(own, "relationships", at):
+            self._relationship(item, place, item.get("from"))
+        for place, item in self._items(data, "slaProperties", ()):
+            self._level(item, place)
+        self._rest(own, at, "businessName description tags physicalType properties quality relationships")
+        self._rest(data, (), "schema servers slaProperties slaDefaultElement description tags domain team")
+        if not self._checks:
+            raise DefinitionError("\n".join([f"{self._contract.where(*at)}: nothing here makes a check", *self.lost]))
+        team, purpose = data.get("team"), data.get("description")
+        members = (team.get("members", ()) if isinstance(team, Mapping) else team) or ()
+        owners = [
+            each.get("username")
+            for each in members
+            if isinstance(each, Mapping) and str(each.get("role")).lower() == "owner" and not each.get("dateOut")
+        ]
+        about = {
+            "display_name": own.get("businessName"),
+            "description": own.get("description") or (isinstance(purpose, Mapping) and purpose.get("purpose")),
+            "tags": [*dict.fromkeys([*data.get("tags", ()), *own.get("tags", ())])],
+            "subject_area": data.get("domain"),
+            "owner": owners or (isinstance(team, Mapping) and team.get("name")),
+            "columns": self._columns,
+            "primary_key": key,
+        }
+        dataset = self._dataset(own) | {"about": {field: value for field, value in about.items() if value}}
+        return build(Suite, {"dataset": dataset, "checks": list(self._checks.values())})
+
+    def _choose(self, key: str, label: str, name: str | None, option: str) -> tuple[tuple[Any, ...], Item]:
+        found = {str(item.get(label)): (at, item) for at, item in self._items(self._contract.data, key, ())}
+        if name in found or (name is None and len(found) == 1):
+            return found[name or next(iter(found))]
+        problem = f"it has no '{name}'.{did_you_mean(name, found)}" if name else f"choose one with {option}."
+        listed = f"{problem} It has: {', '.join(found)}" if found else "there is none"
+        raise DefinitionError(f"{self._contract.where(key)}: {key}: {listed}")
+
+    def _items(self, holder: Item, key: str, at: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Item]]:
+        items = holder.get(key) or []
+        if not isinstance(items, list) or not all(isinstance(item, Mapping) for item in items):
+            raise DefinitionError(f"{self._contract.where(*at, key)}: '{key}' must be a list, each item with its keys")
+        return (((*at, key, position), item) for position, item in enumerate(items))
+
+    def _lose(self, at: tuple[Any, ...], why: str) -> None:
+        self.lost.append(f"{self._contract.where(*at)}: {why}")
+
+    def _rest(self, item: Item, at: tuple[Any, ...], read: str) -> None:
+        for key, value in item.items():
+            if key not in _QUIET and key not in read.split() and value not in (None, False, "", [], -1):
+                self._lose((*at, key), f"'{key}' has no place in a suite")
+
+    def _add(self, check: dict[str, Any], at: tuple[Any, ...]) -> None:
+        try:
+            label = build(Check, check).label
+        except DefinitionError as error:
+            self._lose(at, str(error))
+            return
+        if self._checks.get(label, check) != check:
+            label = next(f"{label}_{n}" for n in range(2, len(self._checks) + 2) if f"{label}_{n}" not in self._checks)
+            check = check | {"name": label}
+        self._checks[label] = check
+
+    @property
+    def _dialect(self) -> str:
+        kind = str(self._server.get("type"))
+        return _DIALECTS.get(kind) or (kind if Dialect.get(kind) else "spark")
+
+    def _dataset(self, item: Item) -> dict[str, Any]:
+        server, name = self._server, str(item.get("physicalName") or item.get("name"))
+        dataset = {"name": item.get("name"), **({"conn_id": self._conn_id} if self._conn_id else {})}
+        if path := server.get("location") or server.get("path"):
+            kind = {"format": server["format"]} if server.get("format") in ("parquet", "csv", "json") else {}
+            return dataset | kind | {"path": re.sub(r"\{(object|model)\}", lambda _: name, str(path))}
+        if not self._conn_id:
+            self._lose(("servers",), "a contract names no Airflow connection: give --conn-id")
+        schema = (
+            server.get("schema")
+            or server.get("dataset")
+            or (self._dialect in ("hive", "mysql") and server.get("database"))
+        )
+        parts = name.split(".") if "." in name or not schema else [str(schema), name]
+        table = ".".join(exp.to_identifier(part).sql(self._dialect) for part in parts)
+        return dataset | {"table": table, "dialect": self._dialect}
+
+    def _property(self, item: Item, at: tuple[Any, ...], parent: str) -> None:
+        if not item.get("name"):
+            raise DefinitionError(f"{self._contract.where(*at)}: a property needs a 'name'")
+        column = f"{parent}{item.get('physicalName') or item['name']}"
+        if not parent:
+            said = {
+                "description": item.get("description") or item.get("businessName"),
+                "type": item.get("physicalType"),
+            }
+            self._columns[column] = {key: value for key, value in said.items() if value}
+        if item.get("primaryKey"):
+            self._key.append((item.get("primaryKeyPosition") or 0, column))
+        if item.get("required") or item.get("primaryKey"):
+            # A required field of an optional object is only required where the object is there.
+            where = {"where": f"{_quoted(parent[:-1])} IS NOT NULL"} if parent else {}
+            self._add(
+                {"metric": {"type": "null_count", "column": column, **where, **self._in_spark(where)}, "max": 0}, at
+            )
+        if item.get("unique"):
+            self._add({"metric": self._duplicates([column]), "max": 0}, at)
+        self._options(item, at, column)
+        for place, rule in self._items(item, "quality", at):
+            self._quality(rule, place, column)
+        for place, relationship in self._items(item, "relationships", at):
+            self._relationship(relationship, place, column)
+        for place, inner in self._items(item, "properties", at):
+            self._property(inner, place, f"{column}.")
+        read = "description businessName physicalType primaryKey primaryKeyPosition required unique"
+        self._rest(item, at, f"{read} logicalTypeOptions enum quality relationships properties")
+
+    def _in_spark(self, sql: object = True) -> dict[str, str]:
+        return {"dialect": "spark"} if sql and self._dialect != "spark" else {}
+
+    def _duplicates(self, columns: list[str]) -> dict[str, Any]:
+        present = " AND ".join(f"{_quoted(column)} IS NOT NULL" for column in columns)
+        return {"type": "duplicate_count", "columns": columns, "where": present, **self._in_spark()}
+
+    def _options(self, item: Item, at: tuple[Any, ...], column: str) -> None:
+        options = item.get("logicalTypeOptions")
+        options = dict(options) if isinstance(options, Mapping) else {}
+        for key, inclusive, sign in (("exclusiveMinimum", "minimum", ">"), ("exclusiveMaximum", "maximum", "<")):
+            # ODCS 3.0 has a flag beside the limit, and 3.1 the limit itself.
+            limit = options.pop(key, False)
+            limit = options.pop(inclusive, None) if limit is True else None if limit is False else limit
+            if limit is not None:
+                condition = f"{_quoted(column)} IS NULL OR {_quoted(column)} {sign} {_literal(limit)}"
+                metric = {"type": "violation_count", "condition": condition, **self._in_spark()}
+                self._add({"name": f"{column} {sign} {limit}", "metric": metric, "max": 0}, at)
+        criteria = {ours: options.pop(theirs) for theirs, ours in _LIMITS.items() if theirs in options}
+        if values := [each.get("value") for _, each in self._items(item, "enum", at) if each.get("value") is not None]:
+            criteria["values"] = values
+        if criteria:
+            self._add({"metric": {"type": "invalid_count", "column": column, **criteria}, "max": 0}, at)
+        self._rest(options, (*at, "logicalTypeOptions"), "")
+
+    def _quality(self, rule: Item, at: tuple[Any, ...], column: str | None) -> None:
+        percent = rule.get("unit") == "percent"
+        try:
+            metric = self._metric(rule, column, percent)
+            is_sql = "query" in rule
+            check = {"metric": metric, **_range(rule, percent and not is_sql, whole=not (percent or is_sql))}
+        except _Lost as why:
+            self._lose(at, str(why))
+            return
+        if (
+            name := rule.get("name")
+            or rule.get("id")
+            or (
+                metric["type"] in ("sql", "violation_count", "violation_rate")
+                and f"{rule.get('metric') or 'sql'}({column or self._own.get('name')})"
+            )
+        ):
+            check["name"] = name
+        if rule.get("description"):
+            check["description"] = rule["description"]
+        if str(rule.get("severity")).lower() in ("error", "critical"):
+            check["action"] = "block"
+        if metric["type"] == "invalid_rate":
+            self._lose(at, "the share is carried over, but of the values that are not NULL, and not of all rows")
+        self._add(check, at)
+        operators = " ".join(key for key in rule if key.startswith("must"))
+        self._rest(rule, at, f"type metric rule arguments validValues query unit description severity {operators}")
+
+    def _metric(self, rule: Item, column: str | None, percent: bool) -> dict[str, Any]:
+        if rule.get("type") in ("text", "custom"):
+            raise _Lost(
+                "a rule in words cannot be run" if rule["type"] == "text" else f"this rule is for {rule.get('engine')}"
+            )
+        if "query" in rule:
+            query = re.sub(r"\$?\{(object|table)\}", "{{ dataset }}", str(rule["query"]))
+            quoted = ".".join(exp.to_identifier(part).sql(self._dialect) for part in (column or "").split("."))
+            return {"type": "sql", "query": re.sub(r"\$?\{(property|column)\}", lambda _: quoted, query).strip()}
+        name = str(rule.get("metric") or rule.get("rule"))
+        name, ending = _RULES_3_0.get(name, name), "rate" if percent else "count"
+        arguments = {**rule, **(rule["arguments"] if isinstance(rule.get("arguments"), Mapping) else {})}
+        if name == "rowCount" and not percent:
+            return {"type": "row_count"}
+        if name == "duplicateValues" and (columns := [column] if column else arguments.get("properties")):
+            if percent:
+                raise _Lost("duplicates are counted, so give their limit in rows, not percent")
+            return self._duplicates([self._physical(each) for each in columns])
+        if column and name == "nullValues":
+            return {"type": f"null_{ending}", "column": column}
+        if column and name == "missingValues":
+            values = arguments.get("missingValues", [None, ""])
+            listed = ", ".join(_literal(value) for value in values if value is not None)
+            present = f"coalesce({_quoted(column)} NOT IN ({listed}), {str(None not in values).lower()})"
+            condition = present if listed else f"{_quoted(column)} IS NOT NULL"
+            return {"type": f"violation_{ending}", "condition": condition, **self._in_spark()}
+        if column and name == "invalidValues":
+            valid = [value for value in arguments.get("validValues") or () if value is not None]
+            criteria = {"values": valid, "pattern": arguments.get("pattern")}
+            return {"type": f"invalid_{ending}", "column": column, **{k: v for k, v in criteria.items() if v}}
+        raise _Lost(f"the metric '{name}' is not one of the standard's for {'a property' if column else 'an object'}")
+
+    def _physical(self, name: str, holder: Item | None = None) -> str:
+        properties = (holder or self._own).get("properties") or ()
+        return next((str(each.get("physicalName") or name) for each in properties if each.get("name") == name), name)
+
+    def _relationship(self, item: Item, at: tuple[Any, ...], source: Any) -> None:
+        objects = {each.get("name"): each for each in self._contract.data["schema"]}
+        other, _, column = str(item.get("to")).partition(".")
+        if not isinstance(source, str) or other not in objects:
+            self._lose(at, "only a relationship of one column to `object.property` in this contract is carried over")
+            return
+        told = len(self.lost)
+        metric = {
+            "type": "orphan_count",
+            "column": self._physical(source.removeprefix(f"{self._own.get('name')}.")),
+            "references": self._dataset(objects[other]),
+            "referenced_column": self._physical(column, objects[other]),
+        }
+        del self.lost[told:]  # The suite's own dataset says the same.
+        self._add({"metric": metric, "max": 0}, at)
+
+    def _level(self, item: Item, at: tuple[Any, ...]) -> None:
+        element = item.get("element") or self._contract.data.get("slaDefaultElement") or ""
+        holder, _, column = str(element).rpartition(".")
+        if holder not in ("", self._own.get("name"), self._own.get("physicalName")):
+            return
+        unit = str(item.get("unit"))
+        seconds = _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"))
+        if (
+            item.get("property") in ("latency", "ly", "freshness")
+            and column
+            and seconds
+            and _is_number(item.get("value"))
+        ):
+            self._add(
+                {"metric": {"type": "freshness", "column": self._physical(column)}, "max": item["value"] * seconds}, at
+            )
+        else:
+            self._lose(
+                at,
+                f"of service levels, only a latency with an element is carried over, not this '{item.get('property')}'",
+            )
+
+
+def _range(rule: Item, percent: bool, whole: bool) -> dict[str, Any]:
+    """Ranges here are inclusive, so a strict limit becomes the nearest value that meets it."""
+
+    def limit(value: Any, towards: int = 0) -> Any:
+        if not _is_number(value):
+            raise _Lost(f"the limit {value!r} is not a number")
+        value = Decimal(str(value)) / 100 if percent else value
+        if towards and whole:
+            return math.floor(value) + 1 if towards > 0 else math.ceil(value) - 1
+        return math.nextafter(float(value), towards * math.inf) if towards else value
+
+    lows, highs = [], []
+    for key, value in rule.items():
+        if key in ("mustBe", "mustBeGreaterOrEqualTo", "mustBeGreaterThan"):
+            lows.append(limit(value, key.endswith("Than")))
+        if key in ("mustBe", "mustBeLessOrEqualTo", "mustBeLessThan"):
+            highs.append(limit(value, -key.endswith("Than")))
+        elif key == "mustBeBetween" and isinstance(value, list) and len(value) == 2:
+            lows.append(limit(value[0], 1))
+            highs.append(limit(value[1], -1))
+        elif key == "mustNotBe" and value == 0 and (whole or percent):
+            lows.append(limit(0, 1))
+        elif key.startswith("must") and "Greater" not in key:
+            raise _Lost(f"'{key}: {value}' is not one range")
+    if not lows and not highs and rule.get("rule"):  # In ODCS 3.0, a rule with no limit allows no row.
+        return {"max": 0}
+    return ({"min": max(lows)} if lows else {}) | ({"max": min(highs)} if highs else {})
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _quoted(column: str) -> str:
+    return ".".join(exp.to_identifier(part, quoted=True).sql("spark") for part in column.split("."))
+
+
+def _literal(value: Any) -> str:
+    # A condition is a template, and a contract's value is not.
+    return exp.convert(value).sql("spark").replace("{", "\\u007B")

@@ -1,0 +1,124 @@
+"""All that one source, a DAG or the configuration folder, says to the catalog."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from airflow_dq.catalog import nodes
+from airflow_dq.catalog.writings import find_writings, plain, read_writing
+from airflow_dq.model.check import Check
+from airflow_dq.model.dataset import RETURNED, Dataset
+from airflow_dq.model.definition import changed, document
+from airflow_dq.model.errors import DefinitionError
+from airflow_dq.model.secrets import mask
+from airflow_dq.store.catalog import Document, Type
+
+FILES = "files"
+"""The source of what belongs to no DAG."""
+
+
+def dag_source(dag_id: str) -> str:
+    return f"dag/{dag_id}"
+
+
+def sql_source(dag_id: str, task_id: str, map_index: int = -1) -> str:
+    return f"sql/{dag_id}/{task_id}" + (f"/{map_index}" if map_index >= 0 else "")
+
+
+def comments_source(node: str) -> str:
+    return f"comments/{nodes.label(node)}"
+
+
+class Source:
+    def __init__(self, name: str, dag_id: str | None = None) -> None:
+        self.name, self.dag_id = name, dag_id
+        self.edges: dict[str, set[str]] = {}
+        self.parts: dict[str, list[str]] = {}
+        self.declared: dict[str, Dataset] = {}
+        self.problems: list[str] = []
+        self._said: dict[str, dict[str, Mapping[str, Any]]] = {}
+        self._images: dict[str, Mapping[str, str]] = {}
+        self._checks: list[dict[str, Any]] = []
+        self._mask = cache(mask)
+
+    def link(self, source: str, *targets: str) -> None:
+        self.edges.setdefault(source, set()).update(targets)
+
+    def say(self, node: str, voice: str, about: Mapping[str, Any]) -> None:
+        """`voice` is one of `entries.VOICES`."""
+        if said := {key: value for key, value in about.items() if value}:
+            self._said.setdefault(node, {})[voice] = {**self._said.get(node, {}).get(voice, {}), **said}
+
+    def declare(self, dataset: Dataset) -> str:
+        node = nodes.dataset(dataset.namespace, dataset.name)
+        known = self.declared.get(node)
+        if known is None or (dataset.about and dataset.about is not known.about):
+            self.declared[node] = dataset
+            self.link(node)
+            if dataset.about:
+                self.say(node, "definition", plain(dataset.about))
+            if dataset.about and dataset.about.model:
+                from airflow_dq.catalog.models import column_docs
+
+                with self.noting(f"dataset '{dataset.label}': "):
+                    docs = column_docs(dataset.about.model)
+                    self.say(node, "model", {"columns": {name: {"description": text} for name, text in docs.items()}})
+        return node
+
+    def configure(self, checks: Sequence[Check | Mapping[str, Any]], dataset: Dataset | None, **where: str) -> None:
+        place = {"dataset": _definition(dataset)} if dataset else {}
+        self._checks.append({**where, **place, "checks": document(list(checks))})
+
+    def read_writings(self, roots: Sequence[Path], *, every: bool = False) -> None:
+        """Of this source's own tasks and datasets or, with `every`, all that describe a dataset."""
+        files = {kind: find_writings(roots, kind) for kind in ("tasks", "datasets")}
+        wanted = {nodes.named(name): path for name, path in files["datasets"].items()} if every else {}
+        for node in () if every else {*self.edges, *(each for targets in self.edges.values() for each in targets)}:
+            kind, scope, name = nodes.split(node)
+            if (kind == "task" and scope == self.dag_id and (path := files["tasks"].get(nodes.label(node)))) or (kind == "dataset" and (path := files["datasets"].get(nodes.label(node), files["datasets"].get(name)))) or (kind == "asset" and (path := files["datasets"].get(scope))):
+                wanted[node] = path
+        for node, path in sorted(wanted.items()):
+            with self.noting():
+                writing = read_writing(path, roots)
+                self.say(node, "markdown", writing.about)
+                if writing.images:
+                    self._images[node] = writing.images
+
+    @contextmanager
+    def noting(self, prefix: str = "") -> Iterator[None]:
+        """One wrong description does not cost the others."""
+        try:
+            yield
+        except DefinitionError as error:
+            self.problems.append(f"{prefix}{error}")
+
+    def documents(self) -> list[Document]:
+        places = {node: _definition(dataset) for node, dataset in sorted(self.declared.items())}
+        for node, place in places.items():
+            if aliases := [alias for said in self._said.get(node, {}).values() for alias in said.get("aliases", ())]:
+                place["aliases"] = aliases
+        bodies: dict[Type, dict[str, Any]] = {
+            "lineage": {
+                "edges": {node: sorted(targets) for node, targets in sorted(self.edges.items())},
+                "parts": self.parts,
+                "datasets": self._masked(places),
+            },
+            "descriptions": self._masked(dict(sorted(self._said.items()))),
+            "images": self._images,
+            "configuration": {"guards": self._masked(self._checks)},
+        }
+        return [Document(type, self.name, body, self.dag_id) for type, body in bodies.items()]
+
+    def _masked(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: self._masked(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._masked(item) for item in value]
+        return self._mask(value) if isinstance(value, str) else value
+
+
+def _definition(dataset: Dataset) -> dict[str, Any]:
+    """As YAML would hold it. A DataFrame itself cannot be kept."""
+    return dict(document(changed(dataset, about=None, frame=None if dataset.frame is None else RETURNED)))

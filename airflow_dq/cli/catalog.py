@@ -1,0 +1,206 @@
+"""`airflow-dq catalog`: collect the catalog, and carry it to tables, folders and other stores."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from airflow_dq.catalog import sync as syncing
+from airflow_dq.catalog.sync import TYPES, InFolder, InStore, Place, Selection, Versions
+from airflow_dq.model.errors import DefinitionError, MeasurementError, did_you_mean
+from airflow_dq.model.wording import plural
+from airflow_dq.store.store import Store
+
+app = typer.Typer(help="Describe datasets and tasks, and carry that to other systems.", no_args_is_help=True)
+
+Dags = Annotated[
+    Path | None, typer.Option(exists=True, help="Only the DAGs in this file or folder. Left out: all of Airflow's.")
+]
+Suites = Annotated[
+    list[Path] | None, typer.Argument(help="Only these suites' datasets. Left out: all that are declared.")
+]
+Schemas = Annotated[
+    bool, typer.Option("--schemas", help="Also ask each engine for columns and comments. Reads no rows.")
+]
+Day = Annotated[
+    datetime | None,
+    typer.Option("--date", formats=["%Y-%m-%d"], help="For --schemas: the templates' date. Left out: today."),
+]
+
+
+def _store() -> Store:
+    from airflow_dq.hooks.store import get_store
+
+    return get_store()
+
+
+def _finish(problems: Sequence[str], faults: Sequence[str] = ()) -> None:
+    for line in [*problems, *faults]:
+        typer.echo(line, err=True)
+    if problems or faults:
+        raise typer.Exit(2 if problems else 3)
+
+
+def _schemas(store: Store, day: datetime | None) -> list[str]:
+    from airflow_dq.cli.catalog_sources import read_schemas
+
+    return list(read_schemas(store, (day or datetime.now(UTC)).date()))
+
+
+@app.command()
+def collect(dags: Dags = None, schemas: Schemas = False, day: Day = None) -> None:
+    """Parse the DAGs, suites and Markdown files into the catalog, and remove DAGs that are gone.
+
+    Exit 2 if a file is wrong, 3 if a schema could not be read. The rest is collected all the same.
+    """
+    from airflow_dq.cli.catalog_sources import gather, keep
+
+    store = _store()
+    found = gather(dags, store)
+    gone = keep(store, found)
+    faults = _schemas(store, day) if schemas else []
+    datasets = {node for source in found.sources for node in source.declared}
+    typer.echo(f"Collected {plural(len(found.dags), 'DAG')} and {plural(len(datasets), 'declared dataset')}.")
+    if gone:
+        typer.echo(f"Removed, as they are gone: {', '.join(gone)}")
+    _finish(found.problems, faults)
+
+
+@app.command()
+def plan(suites: Suites = None, dags: Dags = None) -> None:
+    """Print the SQL that would give the tables their declared comments, columns and keys. Changes nothing."""
+    _align(suites, dags, write=False)
+
+
+@app.command()
+def apply(suites: Suites = None, dags: Dags = None) -> None:
+    """Run what `plan` prints. Nothing is ever dropped or retyped.
+
+    Exit 2, with nothing done, if a file is wrong. Exit 3 if an engine refused; the other tables are still done.
+    """
+    _align(suites, dags, write=True)
+
+
+def _align(suites: list[Path] | None, dags: Path | None, *, write: bool) -> None:
+    from airflow_dq.catalog.tables import declared_tables, table_of
+    from airflow_dq.cli.catalog_sources import gather, gather_suites
+    from airflow_dq.hooks.engine import engine_for
+
+    if suites and dags:
+        raise DefinitionError("give suites or --dags, not both")
+    found = gather_suites(suites) if suites else gather(dags)
+    _finish(found.problems)
+    count, faults = 0, []
+    for dataset, entry, skipped in declared_tables(found.sources):
+        notes = [skipped] if skipped else []
+        try:
+            if not skipped:
+                with engine_for(dataset, writable=write) as engine:
+                    table = table_of(engine, dataset)
+                    changes = table.plan(entry) if table else None
+                    notes = changes.notes if changes else [f"comments and columns are not written to {engine.dialect}"]
+                    for statement in changes.statements if changes else ():
+                        if write:
+                            engine.fetch(statement, float(dataset.timeout))
+                        typer.echo(f"{statement};")
+                        count += 1
+        except MeasurementError as error:
+            faults.append(f"{entry.name}: {error}")
+        for note in notes:
+            typer.echo(f"{entry.name}: {note}", err=True)
+    if count or not faults:
+        said = f"{plural(count, 'statement')} {'ran' if write else 'to run'}." if count else "Nothing to change."
+        typer.echo(said, err=True)
+    _finish((), faults)
+
+
+@app.command()
+def export(
+    to: Annotated[Path, typer.Option(file_okay=False, help="A new or empty folder, or that of an earlier export.")],
+    schemas: Schemas = False,
+    day: Day = None,
+) -> None:
+    """Write the catalog and all results as JSON, with a site (index.html) that needs no server."""
+    from airflow_dq.ui.site import INDEX, PAGES, write_site
+
+    if to.is_dir() and (
+        foreign := [
+            each.name for each in to.iterdir() if each.name not in (INDEX, PAGES, *TYPES) and each.name[0] != "."
+        ]
+    ):
+        raise DefinitionError(f"{to} holds {min(foreign)}, which is no part of an export: name a folder of its own")
+    if any((to / name).exists() for name in (INDEX, PAGES)) and not (to / PAGES / "catalog.js").exists():
+        raise DefinitionError(f"{to} holds another site: name a folder of its own")
+    store = _store()
+    faults = _schemas(store, day) if schemas else []
+    source, folder = InStore(store), InFolder(to)
+    written = Counter(document.type for document in syncing.sync(source, folder, Selection(versions="all")))
+    syncing.prune(source, folder)
+    entries = write_site(store, to)
+    typer.echo(f"Wrote {_counts(written)}, and {to / INDEX} with {entries:,} {'entry' if entries == 1 else 'entries'}.")
+    _finish((), faults)
+
+
+@app.command()
+def sync(
+    source: Annotated[str, typer.Argument(help="A folder, a store's URL, or `store` for the configured one.")],
+    target: Annotated[str, typer.Argument(help="The same.")],
+    types: Annotated[list[str] | None, typer.Option("--type", help=f"Only these: {', '.join(TYPES)}.")] = None,
+    include: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only documents of these names.")] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Not documents of these names.")] = None,
+    versions: Annotated[
+        Versions, typer.Option(help="Those newer than the target's newest, the latest of each name, or all.")
+    ] = "newer",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be copied.")] = False,
+) -> None:
+    """Copy documents between a folder and a store. Nothing is deleted, and a repeat moves nothing."""
+    wanted: Any = types or TYPES
+    for name in wanted:
+        if name not in TYPES:
+            raise DefinitionError(f"'{name}' is not one of the types {', '.join(TYPES)}.{did_you_mean(name, TYPES)}")
+    selection = Selection(wanted, include or ("*",), exclude or (), versions)
+    moved: Counter[str] = Counter()
+    for each in syncing.sync(_place(source, must_exist=True), _place(target), selection, dry_run):
+        typer.echo(f"{each.type} {syncing.shown_name(each.type, each.name)} {each.version}".rstrip())
+        moved[each.type] += 1
+    typer.echo(f"{'Would copy' if dry_run else 'Copied'} {_counts(moved)}.", err=True)
+
+
+def _place(given: str, *, must_exist: bool = False) -> Place:
+    if given == "store":
+        return InStore(_store())
+    if "://" in given:
+        store = Store(given)
+        if must_exist and store.url.get_backend_name() == "sqlite" and not Path(store.url.database or "").is_file():
+            raise DefinitionError(f"{store.url.database}: there is no such store")
+        return InStore(store)
+    folder = Path(given)
+    if folder.is_file() or (must_exist and not any((folder / type).is_dir() for type in TYPES)):
+        raise DefinitionError(f"{folder} is no folder of the catalog's documents. A store is `store`, or its URL")
+    return InFolder(folder)
+
+
+def _counts(counts: Counter[Any]) -> str:
+    detail = ", ".join(f"{type} {count:,}" for type, count in counts.items())
+    return f"{plural(counts.total(), 'document')} ({detail})" if counts else "no documents"
+
+
+@app.command("import")
+def import_(
+    contract: Annotated[Path, typer.Argument(help="A contract in the Open Data Contract Standard, version 3.")],
+    name: Annotated[str | None, typer.Option("--object", help="Which object of its schema, if it has several.")] = None,
+    server: Annotated[str | None, typer.Option(help="Which of its servers, if it has several.")] = None,
+    conn_id: Annotated[str | None, typer.Option(help="The Airflow connection to that server.")] = None,
+) -> None:
+    """Print a contract as a suite. What could not be carried over is listed in it, and on standard error."""
+    from airflow_dq.catalog.odcs import import_contract
+    from airflow_dq.config.loading import read_document, to_yaml
+
+    suite, lost = import_contract(read_document(contract), name, server, conn_id)
+    listed = ["Not carried over:", *(f"- {' '.join(line.split())}" for line in lost)] if lost else []
+    typer.echo("".join(f"# {line}\n" for line in listed) + to_yaml(suite), nl=False)
+    for line in listed:
+        typer.echo(line, err=True)

@@ -1,0 +1,118 @@
+"""Gathers what DAGs, files and tables say, for `airflow-dq catalog`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from airflow_dq.catalog import nodes
+from airflow_dq.catalog.catalog import Catalog
+from airflow_dq.catalog.settings import load_settings
+from airflow_dq.catalog.source import FILES, Source, comments_source
+from airflow_dq.catalog.tables import table_of
+from airflow_dq.catalog.versions import keep_schema
+from airflow_dq.cli.dags import parse_dags
+from airflow_dq.config.loading import build, load_suite
+from airflow_dq.hooks.runner import build_runner
+from airflow_dq.hooks.settings import config_dir
+from airflow_dq.model.dataset import Dataset
+from airflow_dq.model.errors import DefinitionError, MeasurementError
+from airflow_dq.model.run import Run
+from airflow_dq.store import catalog as stored
+from airflow_dq.store.store import Store
+
+_SUITE = re.compile(rb"""^(\xef\xbb\xbf)?["']?dataset["']?[ \t]*:""", re.MULTILINE)
+
+
+@dataclass
+class Gathered:
+    dags: list[tuple[Any, Source]] = field(default_factory=list)
+    files: Source | None = None
+    unparsed: list[str] = field(default_factory=list)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*(source for _, source in self.dags), *filter(None, [self.files])]
+
+    @property
+    def problems(self) -> list[str]:
+        own = (problem for source in self.sources for problem in source.problems)
+        return list(dict.fromkeys([*self.unparsed, *own]))
+
+
+def gather(dags: Path | None = None, store: Store | None = None) -> Gathered:
+    """The DAGs at a path or, with none, all of them and the configuration folder."""
+    from airflow_dq.sidecar.survey import survey
+
+    folder, bags = config_dir(), parse_dags(dags)
+    found = Gathered(
+        [(dag, survey(dag, folder, store)) for bag in bags for _, dag in sorted(bag.dags.items())],
+        unparsed=[
+            f"{file}: it could not be parsed: {error.strip().splitlines()[-1]}"
+            for bag in bags
+            for file, error in sorted(bag.import_errors.items())
+        ],
+    )
+    if dags is None:
+        found.files = Source(FILES)
+        with found.files.noting():
+            for dataset in load_settings(folder).datasets:
+                found.files.declare(dataset)
+        for path in sorted([*folder.rglob("*.yaml"), *folder.rglob("*.yml")]):
+            if not any(part.startswith(".") for part in path.relative_to(folder).parts) and _SUITE.search(
+                path.read_bytes()
+            ):
+                with found.files.noting():
+                    suite = load_suite(path)
+                    found.files.configure(suite.checks, suite.dataset, file=path.relative_to(folder).as_posix())
+                    found.files.declare(suite.dataset)
+        found.files.read_writings([*(Path(bag.dag_folder) for bag in bags), folder], every=True)
+    return found
+
+
+def gather_suites(paths: Sequence[Path]) -> Gathered:
+    source = Source(FILES)
+    for path in paths:
+        source.declare(load_suite(path).dataset)
+    source.read_writings([*dict.fromkeys([*(path.parent for path in paths), config_dir()])])
+    return Gathered(files=source)
+
+
+def keep(store: Store, found: Gathered) -> list[str]:
+    """Gives the DAGs that are gone. Only a look at all of them, each of which parsed, can tell."""
+    from airflow_dq.sidecar import survey
+
+    for dag, source in found.dags:
+        survey.keep(store, dag, source)
+    if found.files is None:
+        return []
+    stored.save(store, found.files.documents())
+    alive = {None, *(dag.dag_id for dag, _ in found.dags)}
+    gone = [] if found.unparsed else [row for row in stored.index(store, "lineage") if row.dag_id not in alive]
+    stored.forget(store, {row.name for row in gone})
+    declared = {comments_source(node) for node in Catalog.of(store).places}
+    names = {row.name for row in stored.index(store, "descriptions") if row.name.startswith(comments_source(""))}
+    stored.forget(store, names - declared)
+    return sorted({row.dag_id for row in gone})
+
+
+def read_schemas(store: Store, day: date) -> Iterator[str]:
+    """Ask each declared dataset's engine for its columns and comments. Gives what went wrong."""
+    with build_runner() as runner:
+        for node, place in sorted(Catalog.of(store).places.items()):
+            if "frame" in place:
+                continue
+            try:
+                table = runner.table(build(Dataset, {k: v for k, v in place.items() if k != "aliases"}), Run.at(day))
+                keep_schema(store, node, [(column.name, column.type.sql("spark")) for column in table.columns])
+                own = table_of(table.engine, table.dataset) if table.dataset.table else None
+                if found := own and own.find():
+                    comments = {name: {"description": text} for name, (_, text) in found.columns.items() if text}
+                    said = {"description": found.comment, "columns": comments, "primary_key": list(found.key)}
+                    stored.save(
+                        store, [stored.Document("descriptions", comments_source(node), {node: {"table": said}})]
+                    )
+            except (MeasurementError, DefinitionError) as error:
+                yield f"{nodes.label(node)}: its schema could not be read: {error}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from airflow_dq import metrics, rules
     from airflow_dq.model.about import About
+    from airflow_dq.config.expectations import from_expectations
     from airflow_dq.model.alert import Alert
     from airflow_dq.model.check import Check, Suite
     from airflow_dq.model.dataset import Dataset
@@ -24,6 +25,7 @@ __all__ = [
     "Suite",
     "Verdict",
     "describe",
+    "from_expectations",
     "guard",
     "metrics",
     "rules",
@@ -40,6 +42,7 @@ _HOMES = {
     "Suite": "model.check",
     "Verdict": "model.result",
     "describe": "sidecar.describe",
+    "from_expectations": "config.expectations",
     "guard": "sidecar.guard",
 }
 

@@ -154,6 +154,6 @@ def test_validation_lists_the_tasks_of_each_entry_and_says_what_is_wrong(tmp_pat
     ]
     problems = ["".join(match["problems"]) for match in matches]
     assert problems[:2] == ["", ""]
-    expected = ["mean 'sales_eu'", "mean 'work'", "gone.yaml", "starter.start cannot be guarded"]
+    expected = ["mean 'sales_eu'", "mean 'work'", "gone.yaml", "in starter, 'start' cannot be guarded"]
     for problem, words in zip(problems[2:], expected, strict=True):
         assert words in problem

@@ -19,7 +19,7 @@ from pydantic import Field
 from airflow_dq.config.loading import Document, load_suite, read_document
 from airflow_dq.model.alert import Alert
 from airflow_dq.model.check import Action, Check, Suite
-from airflow_dq.model.definition import Location, OneOrMore, Text, changed, definition
+from airflow_dq.model.definition import Location, Misplaced, OneOrMore, Text, changed, definition
 from airflow_dq.model.errors import DefinitionError
 from airflow_dq.model.metric import TimingMetric
 
@@ -27,6 +27,7 @@ _Globs = Annotated[tuple[Text, ...], Field(min_length=1), OneOrMore]
 _Items = Annotated[tuple[Any, ...], OneOrMore]
 _PHASES = ("pre", "mid", "post")
 _OFF = ("false", "no", "off")
+_SEPARATORS = re.compile(r"[\s,]+")
 
 # Suites share the folder, and there may be thousands, so only a file with one of these keys is parsed.
 _SIGN = re.compile(r"""\b(guards|dag(s|_ids?)?)["']?[ \t]*:""", re.IGNORECASE)
@@ -48,9 +49,12 @@ class Guard:
     post: _Items = ()
     action: Action | None = None
     alert: Alert | None = None
-    interval: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60
+    interval: Annotated[float, Field(ge=1, le=86400)] = 60
 
     def __post_init__(self) -> None:
+        for key in ("dag", "task"):
+            if odd := next((glob for glob in getattr(self, key) if _SEPARATORS.search(glob)), None):
+                raise Misplaced(f"'{odd}' matches no id, as none has a space or a comma. A list is like [a, b]", key)
         if not (self.pre or self.mid or self.post):
             raise ValueError("the entry checks nothing: give it 'pre', 'mid' or 'post'")
 
@@ -195,7 +199,8 @@ def _entry(path: Path, document: Document, position: int, item: Any) -> Entry:
 
     def globs(key: str) -> tuple[str, ...]:
         value = written.get(key) or written.get(_near(key, written))
-        return tuple(str(glob) for glob in (value if isinstance(value, list) else [value]) if glob)
+        listed = (str(glob) for glob in (value if isinstance(value, list) else [value]) if glob)
+        return tuple(word for glob in listed for word in _SEPARATORS.split(glob) if word)
 
     return Entry(
         document.where("guards", position),
@@ -233,5 +238,5 @@ def _salvage(path: Path, text: str, fault: str) -> tuple[Entry, ...]:
 
 def _salvaged(key: str, text: str) -> tuple[str, ...]:
     values = re.findall(rf"\b{key}{_VALUE}", text, re.MULTILINE)
-    words = (word.strip("\"'") for value in values for word in re.split(r"[\s,]+", value.removeprefix("[")))
+    words = (word.strip("\"'") for value in values for word in _SEPARATORS.split(value.removeprefix("[")))
     return tuple(word for word in words if word not in ("", "-"))

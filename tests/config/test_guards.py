@@ -87,6 +87,7 @@ def test_ways_to_switch_an_entry_off(read, word):
         ("run_duration", "run_duraton", ["guards.yaml:6", "Did you mean 'run_duration'"]),
         ("run_duration", "row_count", ["guards.yaml:6", "goes in a suite"]),
         ("dag: flights_*", "dag_id: flights_*", ["guards.yaml:3", "dag_id"]),
+        ("dag: flights_*", "dag: flights_*,", ["guards.yaml:3", "A list is like"]),
         ("dag: flights_*", "dags: flights_*", ["guards.yaml:3", "Did you mean 'dag'"]),
         ("task: load", "task: load\n    enabled: flase", ["guards.yaml:5", "enabled"]),
     ],

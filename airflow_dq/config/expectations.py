@@ -1,0 +1,164 @@
+"""Checks from what users of Great Expectations already have: an expectation, a suite or a suite's JSON."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY, field, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import WithJsonSchema
+
+from airflow_dq.metrics import Expectation, Sql
+from airflow_dq.metrics.expectations.compiler import PARAMETER, compile_expectation, is_parameter
+from airflow_dq.model.alert import Alert
+from airflow_dq.model.check import Action, Check
+from airflow_dq.model.definition import Name, Text, caller, definition, document
+from airflow_dq.model.errors import DefinitionError
+from airflow_dq.model.identity import digest
+
+MAX_BYTES = 5_000_000
+# They say how Great Expectations reports, and have no bearing on the verdict.
+_UNUSED = ("batch_id", "catch_exceptions", "include_config", "result_format", "windows")
+
+
+@definition
+class Expectations:
+    """An item of a suite's `checks` that stands for one check for each expectation."""
+
+    expectations: Annotated[Any, WithJsonSchema({"type": ["string", "object", "array"]})]
+    _: KW_ONLY
+    parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    module: Text | None = None
+    action: Action = "alarm"
+    name: Name | None = None
+    on_no_data: Action | None = None
+    on_error: Action | None = None
+    alert: Alert | None = None
+
+    def checks(self, base: Path) -> list[Check]:
+        checks = []
+        for number, (written, known) in enumerate(_entries(self.expectations, base, {}), 1):
+            try:
+                checks.append(self._check(written, {**known, **self.parameters}))
+            except ValueError as error:
+                reason = str(error).removeprefix(f"{caller()}: ")
+                raise ValueError(f"expectation {number} ({written['type']}): {reason}") from None
+        if not checks:
+            raise ValueError("there is no expectation in it")
+        if len(checks) > 1 and self.name:
+            raise ValueError(f"one 'name' cannot serve {len(checks)} expectations")
+        return _named_apart(checks)
+
+    def _check(self, written: Mapping[str, Any], known: Mapping[str, Any]) -> Check:
+        kind = written["type"]
+        kwargs = {key: _filled(value, known) for key, value in written["kwargs"].items() if key not in _UNUSED}
+        options = {key: getattr(self, key) for key in ("action", "name", "on_no_data", "on_error", "alert")}
+        options["description"] = written.get("description")
+        if kind == "unexpected_rows_expectation" and isinstance(query := kwargs.get("unexpected_rows_query"), str):
+            rows = query.strip().rstrip(";").replace("{batch}", "{{ dataset }}")
+            options["name"] = self.name or f"{kind} {digest(query)[:6]}"
+            return Check(Sql(f"SELECT count(*) FROM ({rows}\n) AS unexpected"), max=0, **options)
+        if compiled := compile_expectation(kind, kwargs):
+            observed = Expectation(kind, {key: value for key, value in kwargs.items() if key not in compiled.limits})
+            return Check(observed, min=compiled.range[0], max=compiled.range[1], **options)
+        used = known if any(map(is_parameter, kwargs.values())) else {}
+        return Check(Expectation(kind, kwargs, module=self.module, parameters=used), min=1, **options)
+
+
+def from_expectations(
+    expectations: Any,
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    module: str | None = None,
+    action: Action = "alarm",
+    name: str | None = None,
+    on_no_data: Action | None = None,
+    on_error: Action | None = None,
+    alert: Alert | None = None,
+) -> list[Check]:
+    """One check for each expectation, which passes when Great Expectations would. The options are those of a check.
+
+    :param expectations: An expectation, a suite, either as a dict, the path of a suite's JSON, or a list of these.
+        A relative path starts at the file that makes this call.
+    :param parameters: Values for ``$PARAMETER``, over those that a suite holds.
+    :param module: What to import for custom expectations that are given by name.
+    """
+    given = Expectations(
+        expectations,
+        parameters=parameters or {},
+        module=module,
+        action=action,
+        name=name,
+        on_no_data=on_no_data,
+        on_error=on_error,
+        alert=alert,
+    )
+    try:
+        return given.checks(Path(caller().rpartition(":")[0]).parent)
+    except ValueError as error:
+        raise DefinitionError(f"{caller()}: {error}") from None
+
+
+def _entries(
+    source: Any, base: Path, known: Mapping[str, Any]
+) -> Iterator[tuple[Mapping[str, Any], Mapping[str, Any]]]:
+    """Each expectation as JSON holds it, with the parameters of its suite."""
+    if isinstance(source, str | os.PathLike):
+        source = _read(base / source)
+    if hasattr(source, "expectation_type") and hasattr(source, "configuration") and not isinstance(source, type):
+        source = source.configuration
+    if hasattr(source, "suite_parameters"):
+        source = {"expectations": source.expectations, "suite_parameters": source.suite_parameters}
+    elif hasattr(source, "to_domain_obj"):
+        source = {"type": source.type, "kwargs": source.kwargs, "description": source.description}
+
+    if isinstance(source, Mapping) and isinstance(source.get("expectations"), list):
+        source, known = source["expectations"], source.get("suite_parameters") or {}
+    if isinstance(source, list | tuple):
+        for item in source:
+            yield from _entries(item, base, known)
+    elif not isinstance(source, Mapping):
+        found = f"the class {source.__name__}" if isinstance(source, type) else type(source).__name__
+        raise ValueError(f"an expectation, a suite of them or the path of one is needed, not {found}")
+    elif "expectation_type" in source:
+        raise ValueError("this is the format of Great Expectations 0.x, and that of 1.x is needed")
+    elif not isinstance(source.get("type"), str) or not isinstance(source.get("kwargs"), Mapping):
+        raise ValueError("an expectation needs 'type' and 'kwargs', and a suite a list of 'expectations'")
+    else:
+        yield source, known
+
+
+def _read(path: Path) -> Mapping[str, Any]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
+        found = json.loads(path.read_bytes())
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} cannot be read as JSON: {error}") from None
+    if not isinstance(found, Mapping) or any(isinstance(item, str) for item in found.get("expectations") or ()):
+        raise ValueError(f"{path} holds neither a suite nor an expectation")
+    return found
+
+
+def _filled(value: Any, known: Mapping[str, Any]) -> Any:
+    """A parameter that is an expression, like `now() - timedelta(days=1)`, is left for Great Expectations."""
+    if is_parameter(value) and (name := str(value[PARAMETER])) in known:
+        value = known[name]
+    elif is_parameter(value) and name.isidentifier():
+        raise ValueError(f"the suite parameter '{name}' has no value: give it in 'parameters'")
+    return sorted(value, key=repr) if isinstance(value, set | frozenset) else value
+
+
+def _named_apart(checks: list[Check]) -> list[Check]:
+    """A suite may expect one kind of thing of one column twice. What tells them apart must not hang on their order."""
+    for mark in (lambda check: document(check.metric), lambda check: check.range):
+        counts = Counter(check.label for check in checks)
+        checks = [
+            replace(check, name=f"{check.label[:230]} {digest(mark(check))[:6]}") if counts[check.label] > 1 else check
+            for check in checks
+        ]
+    return list({check.label: check for check in checks}.values())

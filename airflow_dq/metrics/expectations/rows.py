@@ -1,0 +1,356 @@
+"""Expectations of each row. They measure the share of the judged rows that meet them, which `mostly` bounds."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import KW_ONLY
+from itertools import combinations
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from airflow_dq.metrics.expectations.compiled import Bounded, Compiled, Range, Values, compiled
+from airflow_dq.metrics.expectations.scope import Scope
+from airflow_dq.model.dataset import Scalar
+from airflow_dq.model.definition import Columns, OneOrMore, Text, definition
+from airflow_dq.model.metric import Measurement
+from airflow_dq.model.numbers import Bound
+from airflow_dq.model.table import Query
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+    from airflow_dq.model.table import Column, Need
+
+_Patterns = Annotated[tuple[str, ...], Field(min_length=1), OneOrMore]
+
+
+@definition
+class _Rows(Compiled):
+    _: KW_ONLY
+    mostly: Annotated[float, Field(ge=0, le=1)] = 1
+    unit = "rate"
+
+    @property
+    def limits(self) -> tuple[str, ...]:
+        return ("mostly",)
+
+    @property
+    def range(self) -> Range:
+        return self.mostly, None
+
+    @abstractmethod
+    def columns(self, scope: Scope) -> list[Column]: ...
+
+    def judged(self, scope: Scope) -> exp.Expr:
+        return scope.join("AND", map(scope.present, self.columns(scope)))
+
+    def measurement(self, found: Mapping[str, Any], scope: Scope) -> Measurement:
+        judged, unexpected = int(found["judged"]), int(found["unexpected"] or 0)
+        if not judged:
+            return Measurement(1.0, "there is no value to judge")
+        # In floats, as Great Expectations divides, so that a share right at `mostly` falls on the same side.
+        return Measurement((judged - unexpected) / judged, f"{unexpected:,} of {judged:,} rows are unexpected")
+
+
+@definition
+class _One(_Rows):
+    _: KW_ONLY
+    column: Text
+
+    def columns(self, scope: Scope) -> list[Column]:
+        return [scope.column(self.column)]
+
+
+@definition
+class _Pair(_Rows):
+    _: KW_ONLY
+    column_A: Text
+    column_B: Text
+    ignore_row_if: Literal["both_values_are_missing", "either_value_is_missing", "neither"] = "both_values_are_missing"
+
+    def columns(self, scope: Scope) -> list[Column]:
+        return [scope.column(self.column_A), scope.column(self.column_B)]
+
+    def judged(self, scope: Scope) -> exp.Expr:
+        return _kept(scope, self.columns(scope), self.ignore_row_if)
+
+
+@definition
+class _Many(_Rows):
+    _: KW_ONLY
+    column_list: Columns
+    ignore_row_if: Literal["all_values_are_missing", "any_value_is_missing", "never"] = "all_values_are_missing"
+
+    def columns(self, scope: Scope) -> list[Column]:
+        return [scope.column(name) for name in self.column_list]
+
+    def judged(self, scope: Scope) -> exp.Expr:
+        return _kept(scope, self.columns(scope), self.ignore_row_if)
+
+
+def _kept(scope: Scope, columns: list[Column], ignore_row_if: str) -> exp.Expr:
+    if ignore_row_if in ("neither", "never"):
+        return scope.sql("TRUE")
+    return scope.join("OR" if ignore_row_if.endswith("are_missing") else "AND", map(scope.present, columns))
+
+
+class _Each(_Rows):
+    """A row is judged by its own values."""
+
+    @abstractmethod
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr: ...
+
+    def failing(self, scope: Scope) -> exp.Expr:
+        return scope.within(self.judged(scope), scope.negate(self.meets(scope, self.columns(scope))))
+
+    def needs(self, scope: Scope) -> Mapping[str, Need]:
+        return {"judged": scope.count(self.judged(scope)), "unexpected": scope.table.count(self.failing(scope))}
+
+
+@compiled
+class ExpectColumnValuesToNotBeNull(_One, _Each):
+    def judged(self, scope: Scope) -> exp.Expr:
+        return scope.sql("TRUE")
+
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        return scope.present(columns[0])
+
+
+@compiled
+class ExpectColumnValuesToBeNull(ExpectColumnValuesToNotBeNull):
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        return scope.negate(scope.present(columns[0]))
+
+
+@compiled
+class ExpectColumnValuesToBeInSet(_One, _Each):
+    value_set: Values
+
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        return scope.among(columns[0], self.value_set)
+
+
+@compiled
+class ExpectColumnValuesToNotBeInSet(ExpectColumnValuesToBeInSet):
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        return scope.negate(super().meets(scope, columns))
+
+
+@compiled
+class ExpectColumnValuesToBeBetween(Bounded, _One, _Each):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.bounds:
+            raise ValueError("give 'min_value', 'max_value' or both")
+
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        return self.contains(scope, columns[0])
+
+
+@compiled
+class ExpectColumnValueLengthsToBeBetween(ExpectColumnValuesToBeBetween):
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        text = scope.text(columns[0])
+        return scope.join("AND", (scope.sql(f"length(:c) {test} :n", c=text, n=n) for test, n in self.bounds))
+
+
+@compiled
+class ExpectColumnValueLengthsToEqual(_One, _Each):
+    value: Bound
+
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        return scope.sql("length(:c) = :n", c=scope.text(columns[0]), n=self.value)
+
+
+class _Matching(_One, _Each):
+    wanted: ClassVar[bool] = True
+
+    @abstractmethod
+    def patterns(self) -> tuple[str, ...]: ...
+
+    def match(self, scope: Scope, text: exp.Expr, pattern: str) -> exp.Expr:
+        return scope.sql(":c RLIKE :pattern", c=text, pattern=pattern)
+
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        matches = (self.match(scope, scope.text(columns[0]), pattern) for pattern in self.patterns())
+        matched = scope.join("AND" if getattr(self, "match_on", None) == "all" else "OR", matches)
+        return matched if self.wanted else scope.negate(matched)
+
+
+@compiled
+class ExpectColumnValuesToMatchRegex(_Matching):
+    regex: str = "(?s).*"
+
+    def patterns(self) -> tuple[str, ...]:
+        return (self.regex,)
+
+
+@compiled
+class ExpectColumnValuesToNotMatchRegex(ExpectColumnValuesToMatchRegex):
+    wanted = False
+
+
+@compiled
+class ExpectColumnValuesToNotMatchRegexList(_Matching):
+    regex_list: _Patterns
+    wanted: ClassVar[bool] = False
+
+    def patterns(self) -> tuple[str, ...]:
+        return self.regex_list
+
+
+@compiled
+class ExpectColumnValuesToMatchRegexList(ExpectColumnValuesToNotMatchRegexList):
+    match_on: Literal["any", "all"] = "any"
+    wanted = True
+
+
+@definition
+class _Like(_Matching):
+    _: KW_ONLY
+    escape: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+
+    def match(self, scope: Scope, text: exp.Expr, pattern: str) -> exp.Expr:
+        if self.escape is None:
+            return scope.sql(":c LIKE :pattern", c=text, pattern=pattern)
+        return scope.sql(":c LIKE :pattern ESCAPE :escape", c=text, pattern=pattern, escape=self.escape)
+
+
+@compiled
+class ExpectColumnValuesToMatchLikePattern(_Like):
+    like_pattern: str
+
+    def patterns(self) -> tuple[str, ...]:
+        return (self.like_pattern,)
+
+
+@compiled
+class ExpectColumnValuesToNotMatchLikePattern(ExpectColumnValuesToMatchLikePattern):
+    wanted = False
+
+
+@compiled
+class ExpectColumnValuesToNotMatchLikePatternList(_Like):
+    like_pattern_list: _Patterns
+    wanted: ClassVar[bool] = False
+
+    def patterns(self) -> tuple[str, ...]:
+        return self.like_pattern_list
+
+
+@compiled
+class ExpectColumnValuesToMatchLikePatternList(ExpectColumnValuesToNotMatchLikePatternList):
+    match_on: Literal["any", "all"] = "any"
+    wanted = True
+
+
+@compiled
+class ExpectColumnPairValuesToBeEqual(_Pair, _Each):
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        return scope.pair(columns[0], "=", columns[1])
+
+
+@compiled
+class ExpectColumnPairValuesAToBeGreaterThanB(_Pair, _Each):
+    or_equal: bool = False
+
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        return scope.pair(columns[0], ">=" if self.or_equal else ">", columns[1])
+
+
+@compiled
+class ExpectColumnPairValuesToBeInSet(_Pair, _Each):
+    value_pairs_set: tuple[tuple[Scalar | None, Scalar | None], ...]
+
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        def equals(column: Column, value: Any) -> exp.Expr:
+            return scope.negate(scope.present(column)) if value is None else scope.among(column, [value])
+
+        return scope.join("OR", (scope.join("AND", map(equals, columns, pair)) for pair in self.value_pairs_set))
+
+
+@compiled
+class ExpectMulticolumnSumToEqual(_Many, _Each):
+    sum_total: Bound
+
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        parts = {f"c{n}": scope.number(column) for n, column in enumerate(columns)}
+        # Small integers would overflow their own type.
+        terms = (f"CAST(:c{n} AS DECIMAL(30, 0))" if c.kind == "integer" else f":c{n}" for n, c in enumerate(columns))
+        return scope.sql(f"{' + '.join(terms)} = :total", total=self.sum_total, **parts)
+
+
+@compiled
+class ExpectMulticolumnValuesToBeEqual(_Many, _Each):
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        return scope.join("AND", (scope.same(columns[0], other) for other in columns[1:]))
+
+
+@compiled
+class ExpectSelectColumnValuesToBeUniqueWithinRecord(_Many, _Each):
+    def meets(self, scope: Scope, columns: list[Column]) -> exp.Expr:
+        return scope.negate(scope.join("OR", (scope.same(*pair) for pair in combinations(columns, 2))))
+
+
+class _Unique(_Rows):
+    """Every row of a repeated key is unexpected, the first too."""
+
+    def needs(self, scope: Scope) -> Mapping[str, Need]:
+        judged = scope.sql("CASE WHEN :judged THEN 1 ELSE 0 END", judged=scope.within(self.judged(scope)))
+        keys = [judged, *map(scope.value, self.columns(scope))]
+        return {
+            "judged": scope.count(self.judged(scope)),
+            "unexpected": scope.table.per_key(keys, "sum(CASE WHEN k0 = 1 AND n > 1 THEN n END)"),
+        }
+
+
+@compiled
+class ExpectColumnValuesToBeUnique(_One, _Unique):
+    pass
+
+
+@compiled
+class ExpectCompoundColumnsToBeUnique(_Many, _Unique):
+    pass
+
+
+class _AmongOthers(_One):
+    """A value `x` is judged by statistics `a` and `b` of the whole column, which takes a second pass."""
+
+    def judge(self, scope: Scope, statistics: str, unexpected: str, **parts: Any) -> Mapping[str, Need]:
+        value = scope.sql("CAST(:value AS DOUBLE)", value=scope.number(scope.column(self.column))).as_("x")
+        query = (
+            f"SELECT count(x), count(CASE WHEN {unexpected} THEN 1 END) "
+            f"FROM :rows AS r CROSS JOIN (SELECT {statistics} FROM :rows AS r) AS s"
+        )
+        return {"counts": Query(scope.sql(query, rows=scope.table.select(value), **parts))}
+
+    def measurement(self, found: Mapping[str, Any], scope: Scope) -> Measurement:
+        return super().measurement(dict(zip(("judged", "unexpected"), found["counts"][0], strict=True)), scope)
+
+
+@compiled
+class ExpectColumnValueZScoresToBeLessThan(_AmongOthers):
+    threshold: Bound
+    double_sided: bool
+
+    def needs(self, scope: Scope) -> Mapping[str, Need]:
+        score = "(x - a) / nullif(b, 0)"
+        unexpected = f"abs({score}) >= abs(:limit)" if self.double_sided else f"{score} >= :limit"
+        return self.judge(scope, "avg(x) AS a, stddev(x) AS b", unexpected, limit=self.threshold)
+
+
+@compiled
+class ExpectColumnValuesToNotBeOutliers(_AmongOthers):
+    method: Literal["iqr", "std"] = "iqr"
+    multiplier: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1.5
+
+    def needs(self, scope: Scope) -> Mapping[str, Need]:
+        if self.method == "std":
+            statistics, unexpected = "avg(x) AS a, stddev(x) AS b", "x <> a AND abs(x - a) >= :times * b"
+        else:
+            statistics = "percentile(x, 0.25) AS a, percentile(x, 0.75) AS b"
+            unexpected = "x < a - :times * (b - a) OR x > b + :times * (b - a)"
+        return self.judge(scope, statistics, unexpected, times=self.multiplier)

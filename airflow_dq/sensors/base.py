@@ -1,0 +1,55 @@
+"""What the sensors share: one `poke`, whether they sleep, reschedule or defer between two."""
+
+from __future__ import annotations
+
+import time
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseSensorOperator, conf
+from airflow.sdk.exceptions import AirflowSensorTimeout, AirflowSkipException
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+    from airflow.triggers.base import BaseTrigger
+
+
+class QualitySensor(BaseSensorOperator):
+    ui_color = "#d9f0e8"
+
+    def __init__(
+        self,
+        *,
+        deferrable: bool = conf.getboolean("operators", "default_deferrable", fallback=False),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.deferrable = deferrable
+
+    def execute(self, context: Context, event: Any = None, deadline: float | None = None) -> None:
+        try:
+            if self.deferrable:
+                self._poke_or_defer(context, deadline or time.time() + self.timeout)
+            else:
+                super().execute(context)
+        except (AirflowSensorTimeout, AirflowSkipException):
+            self._gave_up(context)
+            raise
+
+    def _poke_or_defer(self, context: Context, deadline: float) -> None:
+        if self.poke(context):
+            return
+        # The deadline is kept here, not by the scheduler, so that the sensor has a last look and can say what it saw.
+        if time.time() >= deadline:
+            error = AirflowSkipException if self.soft_fail or self.never_fail else AirflowSensorTimeout
+            raise error(f"Sensor has timed out after {self.timeout} s.")
+        self.defer(trigger=self._trigger(context, deadline), method_name="execute", kwargs={"deadline": deadline})
+
+    def _trigger(self, context: Context, deadline: float) -> BaseTrigger:
+        """What fires when another poke is worth a worker, at the deadline at the latest."""
+        from airflow.providers.standard.triggers.temporal import DateTimeTrigger
+
+        return DateTimeTrigger(datetime.fromtimestamp(min(time.time() + self.poke_interval, deadline), UTC))
+
+    def _gave_up(self, context: Context) -> None:
+        """Called on a timeout, before the task fails or is skipped."""

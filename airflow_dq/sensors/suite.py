@@ -1,0 +1,64 @@
+"""Wait until suites pass."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from airflow_dq.sensors.base import QualitySensor
+from airflow_dq.sidecar.plan import OnResult, Suites, define
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from airflow_dq.model.alert import Alert
+    from airflow_dq.model.result import Verdict
+    from airflow_dq.sidecar.checker import Checker
+
+
+class SuiteSensor(QualitySensor):
+    """Measure suites again and again, until none of their checks would alarm or block.
+
+    Only the last reading is recorded and alerted: the one that passes, or the one at the timeout.
+
+    :param suites: Suites, or paths of suites relative to the DAG's file.
+    :param alert: Who is told of a timeout, where a check and its suite do not say.
+    :param on_result: Called with the last verdict, once it is recorded.
+    :param deferrable: Hold no worker between two readings. The readings themselves are taken on a worker.
+    """
+
+    _checker: Checker | None = None
+    _last: Verdict | None = None
+
+    def __init__(
+        self, *, suites: Suites, alert: Alert | None = None, on_result: OnResult | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        folder = self.dag.folder if self.has_dag() else None
+        self._guard = define(f"SuiteSensor '{self.task_id}'", folder, pre=suites, alert=alert, on_result=on_result)
+
+    def poke(self, context: Context) -> bool:
+        from airflow_dq.sidecar.checker import Checker
+
+        if self._checker is None:
+            self._checker = Checker(context, [self._guard])
+            self._checker.answer_recheck()
+        self._last = verdict = self._checker.evaluate("pre")
+        if verdict is None:
+            return False
+        if failing := (*verdict.blocks, *verdict.alarms):
+            self.log.info("Not yet. %d failing, first %s", len(failing), failing[0].message)
+            return False
+        self._checker.conclude(verdict)
+        return True
+
+    def _gave_up(self, context: Context) -> None:
+        from airflow_dq.sidecar import report
+
+        if self._checker and self._last:
+            report.publish(context, verdict := self._checker.settle(self._last))
+            if verdict.blocked:
+                self._checker.blocked(verdict)  # For its note, from which an override can let the sensor pass.
+
+    def on_kill(self) -> None:
+        if self._checker:
+            self._checker.cancel()

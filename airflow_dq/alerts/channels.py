@@ -100,20 +100,24 @@ class Outlet:
         self.key = digest(url)[:6]
         self._url = url
         # With a time limit, Apprise sends from a pool of threads that a process waits for as it ends.
-        asset = AppriseAsset(app_id="Airflow data quality", async_mode=False, service_timeout=0)
+        asset = AppriseAsset(app_id="airflow-provider-dq", async_mode=False, service_timeout=0)
         self._apprise = Apprise(asset=asset)
         with _overheard(url) as complaints:
             plugin = Apprise.instantiate(_addressed(url, to), asset=asset)
         self.name = str(plugin.service_name) if plugin is not None else "A service"
         self.fault = None if plugin is not None else f"Apprise cannot use a URL: {'; '.join(complaints)}"
         if plugin is not None:
+            # Apprise would sleep between recipients, for longer than a task waits: 5 s each with Twilio.
+            plugin.request_rate_per_sec = 0
             self._apprise.add(plugin)
 
     def send(self, message: Message) -> None:
         if self.fault:
             raise DeliveryError(self.fault)
+        # Apprise takes a phone call's text for instructions to Twilio if it begins like XML.
+        text = f"\N{ZERO WIDTH SPACE}{message.text}" if message.text.startswith("<") else message.text
         with _overheard(self._url) as complaints:
-            sent = self._apprise.notify(message.text, message.title, message.level, body_format="text")
+            sent = self._apprise.notify(text, message.title, message.level, body_format="text")
         if not sent:
             raise DeliveryError(f"{self.name}: {'; '.join(complaints)[:500] or 'it did not take the message'}")
 

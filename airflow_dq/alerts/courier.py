@@ -63,8 +63,8 @@ class Courier:
                 outlets = channel.open(self._services)
             except DeliveryError as error:
                 outlets = error
-            now = self._clock()
-            if claimed := outbox.claim(self._store, key, now, now + CLAIM):
+            # A task may end before a slow channel answers. That is a failed attempt too, and earns the same pause.
+            if claimed := outbox.claim(self._store, key, self._clock(), lambda attempt: max(CLAIM, _pause(attempt))):
                 rounds[key] = channel, in_background(self._round, channel, outlets, claimed, reported)
                 deadline = time.monotonic() + patience
         if deadline:
@@ -77,12 +77,11 @@ class Courier:
         fault = str(outlets) if isinstance(outlets, DeliveryError) else self._send(outlets, claimed)
         now = self._clock()
         for each in claimed:
-            each.attempts += 1
             if isinstance(outlets, list) and all(outlet.key in each.reached for outlet in outlets):
                 each.sent_at, each.due_at, each.error = now, None, None
             else:
-                pause = min(FIRST_RETRY * 2 ** min(each.attempts - 1, 10), SLOWEST_RETRY)
-                each.due_at, each.error = now + pause if now - each.created_at < GIVE_UP else None, fault
+                each.due_at = now + _pause(each.attempts) if now - each.created_at < GIVE_UP else None
+                each.error = fault
         step = Step("alert_failed", f"{channel}: {fault}") if fault else Step("alerted", str(channel))
         try:
             outbox.settle(self._store, claimed)
@@ -108,6 +107,10 @@ class Courier:
             outlet.send(wording.word(owed, self._base_url))
             for each in owed:
                 each.reached.append(outlet.key)
+
+
+def _pause(attempt: int) -> timedelta:
+    return min(FIRST_RETRY * (1 << min(attempt - 1, 10)), SLOWEST_RETRY)
 
 
 def _outcome(channel: Channel, future: Future[Step], patience: float) -> Step:

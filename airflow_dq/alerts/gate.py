@@ -143,7 +143,9 @@ class Gate:
         self._count(incident, seen, alert)
         incident.meant = [channel.dump() for channel in channels]
         incident.covered = sorted({*incident.covered, own.key, *(channel.key for channel in channels)})
-        cause = self._cause(incident, self._known.get(advice.cause or ""), twin)
+        # The same check in another task stands for this failure only if it has seen as much, and as lately.
+        alike = twin.period >= result.period.start and twin.measured >= incident.measured
+        cause = self._cause(incident, self._known.get(advice.cause or ""), twin if alike else None)
         if new_block:
             incident.blocked_period, incident.acknowledged_by = result.period.start, None
         elif incident.snoozed(at):
@@ -207,11 +209,10 @@ class Gate:
             incident.blocked_period = None
             if incident.passes >= STEADY * (incident.flaps - 1):
                 self._recover(incident, verdict.ended_at, verdict.id)
-        elif result.status in ("failed", incident.facts["status"]) or result.detail.get("closes"):
-            # It was overridden, its action is now `ignore`, or its subject is gone: no recovery, and nothing to wait for.
-            if result.status != "passed":
-                self._note(incident, seen, "closed")
-                incident.resolved_at, incident.blocked_period = verdict.ended_at, None
+        elif result.status in {"failed", incident.facts["status"]} - {"passed"} or result.detail.get("closes"):
+            # It was overridden, its action is now `ignore`, or its subject is gone. None of these is a recovery.
+            self._note(incident, seen, "closed")
+            incident.resolved_at, incident.passed_at, incident.blocked_period = verdict.ended_at, None, None
 
     def _recover(self, incident: Incident, at: datetime, verdict_id: str | None) -> None:
         written = outbox.of_incident(self._connection, incident.id)

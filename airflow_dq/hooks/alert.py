@@ -43,7 +43,7 @@ def alerter(store: Store) -> Alerter:
 
 
 def _default_conn_id() -> str:
-    return settings.option("alert_conn_id") or "apprise_default"
+    return str(settings.option("alert_conn_id"))
 
 
 def _on_first_failure(name: str, store: Store) -> Advisor:

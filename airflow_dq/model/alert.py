@@ -51,7 +51,7 @@ class Alert:
     conn_id: Text | None = None
     to: Annotated[tuple[Text, ...], OneOrMore] = ()
     tags: Annotated[tuple[Text, ...], OneOrMore] = ()
-    template: Annotated[Text, Field(max_length=4000), AfterValidator(_wording)] | None = None
+    template: Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(_wording)] | None = None
     remind: Lag | None = None
     """How often to say again that an incident is open and not acknowledged."""
     at_most: Lag | None = None

@@ -240,6 +240,13 @@ def find(
         return [Incident(**row) for row in connection.execute(query).mappings()]
 
 
+def of_results(store: Store, result_ids: Iterable[str], dags: frozenset[str] | None = None) -> list[Incident]:
+    """The incidents that these results are part of."""
+    parts = (sa.select(events.c.incident_id).where(events.c.id.in_(batch)) for batch in batches(result_ids))
+    with store.connect() as connection:
+        return [each for part in parts for each in load(connection, incidents.c.id.in_(part), _visible(dags))]
+
+
 def history(store: Store, incident_id: str, limit: int, offset: int = 0) -> list[Event]:
     """Newest first."""
     query = events.select().filter_by(incident_id=incident_id).order_by(events.c.at.desc(), events.c.id)

@@ -1,6 +1,6 @@
 """What is to be said to whom. A notice is written with the change that calls for it, and stays until it is sent."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -137,16 +137,21 @@ def due_channels(store: Store, at: datetime) -> dict[str, dict[str, Any]]:
         return {row.channel_key: row.channel for row in connection.execute(query)}
 
 
-def claim(store: Store, channel_key: str, at: datetime, until: datetime) -> list[Notice]:
-    """Take what is due on a channel, with what waits there for a retry, so that nothing overtakes older news."""
+def claim(store: Store, channel_key: str, at: datetime, lasts: Callable[[int], timedelta]) -> list[Notice]:
+    """
+    Take what is due on a channel, with what waits there for a retry, so that nothing overtakes older news.
+
+    `lasts` gives the claim's length from the attempt's number.
+    """
     retries = (notices.c.due_at > at) & (notices.c.attempts > 0) & notices.c.claim.is_(None)
     with locked(store) as connection:
         found = _load(connection, notices.c.channel_key == channel_key, (notices.c.due_at <= at) | retries)
         if not any(each.due_at and each.due_at <= at for each in found):
             return []
-        token = new_id()
-        _update(connection, [each.id for each in found], claim=token, due_at=until, held=False)
-    return [replace(each, claim=token) for each in found]
+        token, attempts = new_id(), notices.c.attempts + 1
+        until = at + lasts(min(each.attempts for each in found) + 1)
+        _update(connection, [each.id for each in found], claim=token, due_at=until, held=False, attempts=attempts)
+    return [replace(each, claim=token, attempts=each.attempts + 1) for each in found]
 
 
 def renew(store: Store, claimed: list[Notice], until: datetime) -> None:
@@ -157,7 +162,7 @@ def renew(store: Store, claimed: list[Notice], until: datetime) -> None:
 def settle(store: Store, claimed: list[Notice]) -> None:
     """Write down how a delivery went, and give up the claim."""
     mine = notices.c.id == sa.bindparam("notice"), notices.c.claim == claimed[0].claim
-    changes = ("due_at", "sent_at", "attempts", "reached", "error")
+    changes = ("due_at", "sent_at", "reached", "error")
     with locked(store) as connection:
         connection.execute(
             notices.update().where(*mine).values(claim=None),
@@ -167,7 +172,7 @@ def settle(store: Store, claimed: list[Notice]) -> None:
 
 def undelivered(store: Store) -> tuple[int, str | None]:
     """How many notices wait for another attempt, and the newest reason."""
-    where = notices.c.due_at.is_not(None), notices.c.attempts > 0
+    where = notices.c.due_at.is_not(None), notices.c.error.is_not(None)
     newest = sa.select(notices.c.error).where(*where).order_by(notices.c.created_at.desc()).limit(1)
     with store.connect() as connection:
         return connection.scalar(sa.select(sa.func.count()).where(*where)) or 0, connection.scalar(newest)

@@ -201,8 +201,9 @@ class TestGrouping:
         assert [pipeline.run("alarm", dataset=f"shard_{n}", minutes=0.1) for n in range(5)] == [["alerted"]] * 5
 
     def test_one_check_failing_in_two_tasks_is_told_once_to_each_channel(self, pipeline):
-        pipeline.run("alarm", task="load")
+        pipeline.run("alarm", task="load", minutes=1)
         assert pipeline.run("alarm", task="report") == ["not_alerted"]
+        assert pipeline.run("alarm", task="report") == ["alerted"], "a later period, of which `load` has said nothing"
         assert pipeline.run("alarm", task="model", alert=Alert(conn_id="team")) == ["alerted"]
         assert pipeline.run("block", task="publish") == ["alerted"]
 

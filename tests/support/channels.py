@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import contextmanager
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -86,8 +87,8 @@ def webhook():
         yield server
 
 
-@pytest.fixture
-def mailbox():
+@contextmanager
+def mail_server(**options):
     """`mails` holds each mail that came, with the envelope's `recipients`."""
     from aiosmtpd.controller import Controller
 
@@ -101,7 +102,15 @@ def mailbox():
         return "250 OK"
 
     handler = SimpleNamespace(handle_DATA=receive)
-    controller = Controller(handler, hostname="127.0.0.1", port=port, server_hostname="localhost", ready_timeout=60)
+    controller = Controller(handler, "127.0.0.1", port, server_hostname="localhost", ready_timeout=60, **options)
     controller.start()
-    yield box
-    controller.stop()
+    try:
+        yield box
+    finally:
+        controller.stop()
+
+
+@pytest.fixture
+def mailbox():
+    with mail_server() as box:
+        yield box

@@ -112,6 +112,9 @@ def definition(cls: type[T]) -> type[T]:
             what = f"{made.__name__} '{name}'" if name else made.__name__
             found = "; ".join(problem.message for problem in problems(error))
             raise DefinitionError(f"{caller()}: {what}: {found}") from None
+        finally:
+            # Pydantic puts its own constructor back when it builds the validator, which it does on first use.
+            made.__init__ = init
 
     made.__init__ = init
     return made  # type: ignore[no-any-return]

@@ -30,6 +30,7 @@ class RowCount(DataMetric):
     """The number of rows. It is the one metric that has a value, 0, when there are none."""
 
     needs_rows = False
+    without_rows = 0
 
     def needs(self, table: Table) -> Mapping[str, Need]:
         return {"value": table.count()}

@@ -12,6 +12,10 @@ class MeasurementError(Exception):
     """Something could not be measured. The runner turns it into an `error` result."""
 
 
+class Missing(MeasurementError):
+    """A file or a column is not there: an error today, but in an earlier period only a lack of history."""
+
+
 class ConnectionFault(MeasurementError):
     """The engine could not be reached, so asking again may work."""
 

@@ -35,6 +35,8 @@ class Measurement:
     """False while the value can still grow, so that only `max` is judged."""
     detail: Mapping[str, Any] = field(default_factory=dict)
     """JSON that is kept with the result."""
+    absent: bool = False
+    """The error is that a file, table or column is not there."""
     rows: int | None = None
     sql: tuple[str, ...] = ()
     seconds: float = 0.0
@@ -70,6 +72,8 @@ class DataMetric(Metric):
 
     needs_rows: ClassVar[bool] = True
     """Whether it is `no_data` over no rows, without being asked."""
+    without_rows: ClassVar[int | None] = None
+    """Its value where there is not even a table to ask, as in a segment that has vanished."""
     needs_previous: ClassVar[bool] = False
     """Whether `found["previous"]` is to hold the `detail` of the last earlier result, or None."""
 

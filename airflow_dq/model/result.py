@@ -14,6 +14,8 @@ from airflow_dq.model.numbers import Number
 from airflow_dq.model.period import Period, Phase
 from airflow_dq.model.run import TaskRef
 
+Origin = Literal["task", "command", "backfill", "health"]
+
 
 def now() -> datetime:
     return datetime.now(UTC)
@@ -88,7 +90,7 @@ class Verdict:
     id: str = field(default_factory=new_id)
     phase: Phase = "post"
     task: TaskRef | None = None
-    origin: Literal["task", "command", "backfill", "health"] = "task"
+    origin: Origin = "task"
     results: tuple[Result, ...]
     steps: tuple[Step, ...] = ()
     started_at: datetime = field(default_factory=now)

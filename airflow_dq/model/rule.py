@@ -65,7 +65,7 @@ class Rule(Registered, ABC):
         return None
 
     def missing(self, period: Period, history: History) -> Sequence[Period]:
-        """The periods to look up, or else measure on the spot. It is asked again with those in the history, until it has none."""
+        """The periods to look up, or else measure on the spot. It is asked again until it wants no more."""
         return ()
 
     @abstractmethod

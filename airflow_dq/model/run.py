@@ -73,7 +73,8 @@ class Run:
         if period.span.on_clock:
             return period.start, period.start, period.end
         # `ds` is a UTC date. The later of the two midnights is on the period's date both there and locally.
-        logical = max(period.start, datetime.combine(period.local.date(), time(), UTC))
+        day = self.day or period.local.date()
+        logical = max(datetime.combine(day, time(), zone) for zone in (UTC, ZoneInfo(period.timezone)))
         return logical, period.start, period.end
 
     def date_variables(self, period: Period) -> dict[str, Any]:
@@ -108,12 +109,15 @@ class Run:
                 return replace(span, count=1, unit="mo").shift(local, months).astimezone(UTC)
             return (local + (target.local.date() - origin.local.date())).astimezone(UTC)
 
+        # A date alone cannot tell the hours of a day apart.
+        day, logical = (None, origin.start) if self.day and span.on_clock else (self.day, self.logical_date)
         return replace(
             self,
             scheduled_at=move(self.scheduled_at),
-            logical_date=self.logical_date and move(self.logical_date),
             data_interval=self.data_interval and (move(self.data_interval[0]), move(self.data_interval[1])),
-            day=self.day and target.local.date(),
+            logical_date=logical and move(logical),
+            day=day and move(datetime.combine(day, time(), zone)).astimezone(zone).date(),
+            # These cannot be known for another period, and today's would pick today's rows.
+            variables={name: value for name, value in self.variables.items() if not name.startswith("prev_")},
             timings=None,
-            returned=None,
         )

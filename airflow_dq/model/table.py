@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 DATASET = "dq_dataset"
 """What `{{ dataset }}` renders as, until the tree has the rows in its place."""
+NO_COLUMNS = "dq_no_columns"
+"""The one column of a dataset that is too empty to tell its own."""
 
 Kind = Literal["integer", "decimal", "float", "text", "boolean", "date", "timestamp", "timestamptz", "struct", "other"]
 
@@ -26,6 +28,8 @@ class Column:
     kind: Kind
     path: tuple[str, ...]
     """The column's name, then the struct fields that lead to it."""
+    root: exp.DataType | None = None
+    """For a struct's field, the type of the column that holds it."""
 
     @property
     def numeric(self) -> bool:

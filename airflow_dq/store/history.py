@@ -17,7 +17,7 @@ from airflow_dq.store.tables import batches, overrides, results
 r = results.c
 _ACCEPTED = sa.exists().where(overrides.c.result_id == r.id).label("accepted")
 # An error, or a clock that was still running, says nothing of what the value was.
-_IS_READING = sa.and_(r.final, sa.or_(r.value.is_not(None), r.status == "no_data"))
+IS_READING = sa.and_(r.final, sa.or_(r.value.is_not(None), r.status == "no_data"))
 # Written out, as a database uses a partial index only where it can see that the conditions agree.
 _BLOCKS = r.taken == sa.literal_column("'block'")
 
@@ -35,7 +35,7 @@ def readings(
     columns = (r.series_key, r.subject_key, r.period, r.grain, r.timezone, r.verdict_id, r.status, r.value, r.rows)
     chosen: dict[tuple[str, datetime], list[sa.Row[Any]]] = {}
     for keys in batches(series_keys):
-        query = sa.select(*columns, _ACCEPTED).where(r.series_key.in_(keys), _IS_READING, *within)
+        query = sa.select(*columns, _ACCEPTED).where(r.series_key.in_(keys), IS_READING, *within)
         for row in connection.execute(query.order_by(r.period, r.phase == "post", r.recorded_at, r.verdict_id)):
             # Several checks of one verdict may judge the same series.
             others = chosen.get((row.series_key, row.period), [])

@@ -199,6 +199,14 @@ class Store:
         with self.connect() as connection:
             return rows.stored(connection, [row for each in queries for row in connection.execute(each)])
 
+    def standing(self, **filters: Any) -> list[Stored]:
+        """Of `results`, the one that counts for each check and period, oldest first: the last, and post before others."""
+        attempts = sorted(
+            self.results(**{"limit": None} | filters), key=lambda each: (each.phase == "post", each.recorded_at)
+        )
+        last = {(each.result.check_key, each.result.period): each for each in attempts}
+        return sorted(last.values(), key=lambda each: each.result.period)
+
     def verdict(self, verdict_id: str) -> Verdict | None:
         in_order = rows.SELECT.where(tables.results.c.verdict_id == verdict_id).order_by(tables.results.c.position)
         with self.connect() as connection:

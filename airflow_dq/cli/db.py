@@ -1,0 +1,49 @@
+"""`airflow-dq db`."""
+
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from airflow_dq.cli.options import Json
+from airflow_dq.cli.output import console, print_json, working
+from airflow_dq.model.result import now
+from airflow_dq.model.wording import plural
+
+app = typer.Typer(help="Look after the store.", no_args_is_help=True)
+
+
+@app.command()
+def upgrade() -> None:
+    """Make or upgrade the store's tables, and record the results that wait on this machine's disk."""
+    with working("Upgrading"):
+        from airflow_dq.hooks.store import get_store
+        from airflow_dq.store.schema import known_versions
+
+        store = get_store()
+        with store.connect():
+            delivered = store.deliver()
+    console.print(f"The store is at version {known_versions()[-1]}.")
+    if delivered:
+        console.print(f"Recorded {plural(delivered, 'verdict')} that waited on disk.")
+
+
+@app.command()
+def clean(
+    days: Annotated[int, typer.Option(min=1, max=36500, help="Keep everything of so many days.")] = 90,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    json: Json = False,
+) -> None:
+    """Delete old attempts and their SQL. Each period's last result stays for two years, for year-on-year."""
+    with working("Cleaning"):
+        from airflow_dq.hooks.store import get_store
+        from airflow_dq.store import retention
+
+        removed = retention.clean(get_store(), now() - timedelta(days=days), now(), dry_run)
+    if json:
+        print_json(dict(removed))
+        return
+    lines = [
+        f"{'Would delete' if dry_run else 'Deleted'} {plural(rows, 'row')} of {name}." for name, rows in removed.items()
+    ]
+    console.print("\n".join(lines) or "Nothing is old enough.")

@@ -1,0 +1,154 @@
+"""`airflow-dq doctor`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from airflow_dq.cli.options import Json
+from airflow_dq.cli.output import console, print_json, working
+from airflow_dq.config.guards import find_guards
+from airflow_dq.config.loading import load_suite
+from airflow_dq.model.check import Suite
+from airflow_dq.model.errors import DefinitionError
+from airflow_dq.model.secrets import describe, mask
+from airflow_dq.model.wording import plural
+
+_STYLES = {"ok": "green", "warning": "yellow", "fault": "bold red"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    what: str
+    state: Literal["ok", "warning", "fault"]
+    note: str
+
+
+class _Warning(Exception):
+    """It works, but probably not as meant."""
+
+
+def command(
+    suites: Annotated[
+        list[Path] | None, typer.Argument(help="Suites whose connections to try, beside the guards'.")
+    ] = None,
+    conn_id: Annotated[list[str] | None, typer.Option(help="Another connection to try. It may be repeated.")] = None,
+    send_alert: Annotated[bool, typer.Option("--send-alert", help="Send a test alert.")] = False,
+    json: Json = False,
+) -> None:
+    """Try the store, the connections, the plugin, the policy and the alert channel. Exits 1 for a fault."""
+    with working("Examining"):
+        given = [load_suite(path) for path in suites or ()]
+        examinations: dict[str, Callable[[], str]] = {
+            "store": _store,
+            "plugin": _plugin,
+            "policy": _policy,
+            "alerts": partial(_alerts, send_alert),
+        }
+        used = (suite.dataset.conn_id for suite in (*given, *_guarded_suites()))
+        for name in dict.fromkeys((*(conn_id or ()), *filter(None, used))):
+            examinations[f"connection {name}"] = partial(_connection, name)
+        findings = [_examine(what, examine) for what, examine in examinations.items()]
+    if json:
+        print_json([asdict(finding) for finding in findings])
+    else:
+        table = Table(box=None, pad_edge=False, show_header=False)
+        for finding in findings:
+            table.add_row(Text(finding.state, _STYLES[finding.state]), finding.what, finding.note)
+        console.print(table)
+    if any(finding.state == "fault" for finding in findings):
+        raise typer.Exit(1)
+
+
+def _examine(what: str, examine: Callable[[], str]) -> Finding:
+    try:
+        return Finding(what, "ok", mask(examine()))
+    except Exception as error:
+        return Finding(what, "warning" if isinstance(error, _Warning) else "fault", describe(error))
+
+
+def _store() -> str:
+    from airflow_dq.hooks.store import get_store, shared_store_warning
+
+    store = get_store()
+    with store.begin():
+        pass
+    if warning := shared_store_warning(store):
+        raise _Warning(warning)
+    if store.spool and (waiting := store.spool.waiting()):
+        raise _Warning(
+            f"{plural(len(waiting), 'verdict')} on this machine's disk: `airflow-dq db upgrade` records them"
+        )
+    return f"{store.url.render_as_string()} is up to date"
+
+
+def _registered(group: str) -> None:
+    found = entry_points(group=group, name="airflow_dq")
+    if not found:
+        raise DefinitionError(f"it is not among the '{group}' entry points: install the package with pip")
+    for entry in found:
+        entry.load()
+
+
+def _plugin() -> str:
+    from airflow_dq.hooks.settings import base_url
+    from airflow_dq.ui.app import create_app
+
+    _registered("airflow.plugins")
+    create_app()
+    return f"it loads, and alerts link to {base_url()}"
+
+
+def _policy() -> str:
+    from airflow_dq.hooks.settings import config_dir
+
+    _registered("airflow.policy")
+    entries = find_guards(config_dir())
+    for entry in entries:
+        if entry.enabled:
+            entry.load()
+    return f"it loads, and {config_dir()} has {len(entries):,} guards {'entry' if len(entries) == 1 else 'entries'}"
+
+
+def _guarded_suites() -> Iterator[Suite]:
+    from airflow_dq.hooks.settings import config_dir
+
+    for entry in find_guards(config_dir()):
+        try:
+            guard = entry.load()
+        except DefinitionError:
+            continue  # The policy's finding has it.
+        yield from (item for item in (*guard.pre, *guard.mid, *guard.post) if entry.enabled and isinstance(item, Suite))
+
+
+def _alerts(send: bool) -> str:
+    from airflow_dq.hooks.alert import AlertHook
+
+    if send:
+        delivered, words = AlertHook().test_connection()
+        if not delivered:
+            raise DefinitionError(words)
+        return words
+    try:
+        return f"they go to {', '.join(AlertHook().services())}. --send-alert tries that"
+    except Exception as error:
+        raise _Warning(f"nobody would hear of an alarm: {describe(error)}") from None
+
+
+def _connection(conn_id: str) -> str:
+    from airflow_dq.hooks.engine import EngineHook, find_connection
+    from airflow_dq.runner.templates import is_template
+
+    if is_template(conn_id):
+        raise _Warning("it is a template, so only a run can try it")
+    connection = find_connection(conn_id)
+    if connection.conn_type in ("aws", "google_cloud_platform", "wasb", "ftp", "sftp", "fs"):
+        return "it is defined. `airflow-dq check` tries its files"
+    EngineHook(conn_id).get_records("SELECT 1", timeout=60)
+    return "it answers a query"

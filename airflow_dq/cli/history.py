@@ -1,0 +1,45 @@
+"""`airflow-dq history`."""
+
+from typing import Annotated
+
+import typer
+from rich.table import Table
+
+from airflow_dq.cli.options import Json
+from airflow_dq.cli.output import console, print_json, working
+from airflow_dq.config.loading import load_suite
+from airflow_dq.model.wording import show
+
+
+def command(
+    dataset: Annotated[str, typer.Argument(help="A dataset's name, or a suite's YAML file.")],
+    check: Annotated[str | None, typer.Option(help="Only the check of this name.")] = None,
+    namespace: Annotated[str | None, typer.Option(help="Only the dataset in this namespace.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many results, counted from the newest.")] = 100,
+    json: Json = False,
+) -> None:
+    """Show a dataset's recorded results, every attempt, oldest first."""
+    with working():
+        if dataset.lower().endswith((".yaml", ".yml")):
+            written = load_suite(dataset).dataset
+            dataset, namespace = written.name, written.namespace
+        from airflow_dq.hooks.store import get_store
+
+        newest = get_store().results(dataset=dataset, namespace=namespace, name=check, limit=limit)
+    found = sorted(newest, key=lambda each: (each.result.period.start, each.recorded_at))
+    if json:
+        more = [
+            {"period": each.result.period.local.isoformat(), "phase": each.phase, "recorded_at": each.recorded_at}
+            for each in found
+        ]
+        print_json([own | each.result.summary() for own, each in zip(more, found, strict=True)])
+        return
+    table = Table(
+        "Period", "Subject", "Check", "Phase", "Status", "Value", "Evaluated", "Done", box=None, pad_edge=False
+    )
+    for each in found:
+        r = each.result
+        done = f"overridden by {each.override.who}" if each.override else r.taken.replace("ignore", "")
+        numbers = show(r.value, r.unit), show(r.evaluated, r.evaluated_unit, r.min, r.max)
+        table.add_row(str(r.period), str(r.subject), r.name, each.phase, r.status, *numbers, done)
+    console.print(table if found else f"Nothing is recorded for '{dataset}'" + (f" and '{check}'." if check else "."))

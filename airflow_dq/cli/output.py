@@ -1,0 +1,35 @@
+"""Standard output is for the answer, and standard error for everything else."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+from rich.console import Console
+
+from airflow_dq.model.result import Verdict
+from airflow_dq.model.wording import to_json
+
+# A pipe has no width to fold a message at.
+console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 240)
+progress_console = Console(stderr=True)
+
+
+def print_json(value: Any) -> None:
+    print(to_json(value))
+
+
+def verdict_json(verdict: Verdict) -> dict[str, Any]:
+    period = verdict.results[0].period.local.isoformat()
+    return {"period": period, "blocked": verdict.blocked, "results": [each.summary() for each in verdict.results]}
+
+
+@contextmanager
+def working(message: str | None = None) -> Iterator[None]:
+    """Airflow logs to standard output, and users' functions print there."""
+    with redirect_stdout(sys.stderr):
+        if message and progress_console.is_terminal:
+            with progress_console.status(message):
+                yield
+        else:
+            yield

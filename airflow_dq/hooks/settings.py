@@ -1,0 +1,33 @@
+"""The options of Airflow's `[dq]` section."""
+
+import os
+from pathlib import Path
+
+from airflow.sdk.configuration import conf
+
+from airflow_dq.provider_info import get_provider_info
+
+
+def option(name: str) -> str | None:
+    # The default is given here too, as providers are not discovered yet when a cluster policy first asks.
+    default = get_provider_info()["config"]["dq"]["options"][name]["default"]
+    return conf.get("dq", name, fallback=None) or default  # type: ignore[no-any-return]
+
+
+def airflow_home() -> Path:
+    return Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser().absolute()
+
+
+def config_dir() -> Path:
+    return Path(option("config_dir") or airflow_home() / "dq").expanduser()
+
+
+def base_url() -> str:
+    """Where people reach Airflow's UI."""
+    return conf.get("api", "base_url", fallback=None) or f"http://localhost:{conf.get('api', 'port', fallback='8080')}"
+
+
+def spans_machines() -> str | None:
+    """The executor, if it runs tasks on other machines."""
+    names = str(conf.get("core", "executor", fallback="LocalExecutor")).split(",")
+    return next((name.strip() for name in names if "LocalExecutor" not in name), None)

@@ -1,0 +1,1 @@
+"""The one path: render, plan scans, measure, look up baselines, evaluate, record, alert."""

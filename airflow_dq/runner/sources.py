@@ -1,0 +1,124 @@
+"""The engines and relations of one evaluation, each opened once."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
+
+from airflow_dq.model.dataset import RETURNED, Dataset
+from airflow_dq.model.definition import changed
+from airflow_dq.model.errors import Cancelled, ConnectionFault, MeasurementError
+from airflow_dq.model.run import Run
+from airflow_dq.model.secrets import describe
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+    from airflow_dq.engines.base import Engine, Schema
+
+T = TypeVar("T")
+
+RETRY_WAITS = (0.5, 1.0, 2.0)
+
+
+class Sources:
+    def __init__(self, engine_for: Callable[[Dataset], Engine]) -> None:
+        self._engine_for = engine_for
+        self._engines: dict[tuple[Any, ...], Engine] = {}
+        self._sources: dict[tuple[Any, ...], Source] = {}
+        self._frames: dict[int, Any] = {}
+        self._down: dict[Engine, ConnectionFault] = {}
+        self._cancelled = False
+
+    def source(self, dataset: Dataset, run: Run, engine: Engine | None = None) -> Source:
+        """Of a rendered dataset, on its own engine unless another is given."""
+        if dataset.frame is not None:
+            dataset = changed(dataset, frame=self._frame(dataset.frame, run))
+        engine = engine or self.engine(dataset)
+        # The partition decides which files are listed.
+        files = (dataset.path, dataset.format, repr(dataset.options), repr(dataset.partition)) if dataset.path else ()
+        key = (id(engine), dataset.table, dataset.query, dataset.dialect, dataset.timeout, id(dataset.frame), *files)
+        return self._sources.setdefault(key, Source(self, engine, dataset))
+
+    def engine(self, dataset: Dataset) -> Engine:
+        if self._cancelled:
+            raise Cancelled("the check was cancelled")
+        session = dataset.frame.sparkSession if hasattr(type(dataset.frame), "sparkSession") else None  # type: ignore[union-attr]
+        place = urlsplit(dataset.path)[:2] if "://" in (dataset.path or "") else None
+        key = (dataset.conn_id, dataset.engine, place, id(session))
+        if key not in self._engines:
+            self._engines[key] = self._engine_for(dataset)
+        return self._engines[key]
+
+    def _frame(self, given: Any, run: Run) -> Any:
+        if isinstance(given, str) and given == RETURNED:
+            if not hasattr(run.returned, "columns"):
+                raise MeasurementError(f"the task returned {type(run.returned).__name__}, not a DataFrame")
+            return run.returned
+        if hasattr(given, "columns"):
+            return given
+        if id(given) not in self._frames:
+            try:
+                self._frames[id(given)] = given()
+            except Exception as error:
+                raise MeasurementError(f"the dataset's 'frame' function failed: {describe(error)}") from None
+        return self._frames[id(given)]
+
+    def persist(self, engine: Engine, ask: Callable[[], T]) -> T:
+        """Ask again after a connection fault. Once that has not helped, the engine's other checks fail at once."""
+        if engine in self._down:
+            raise self._down[engine]
+        for wait in RETRY_WAITS:
+            try:
+                return ask()
+            except ConnectionFault:
+                time.sleep(wait)
+        try:
+            return ask()
+        except ConnectionFault as error:
+            self._down[engine] = ConnectionFault(f"{error} (tried {len(RETRY_WAITS) + 1} times)")
+            raise self._down[engine] from None
+
+    def forget(self) -> None:
+        """The data may have changed since it was last looked at."""
+        self._sources.clear()
+        self._frames.clear()
+        self._down.clear()
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        for engine in list(self._engines.values()):
+            engine.cancel()
+
+    def close(self) -> None:
+        self.forget()
+        while self._engines:
+            self._engines.popitem()[1].close()
+
+
+class Source:
+    """A relation before its partition and filter. It is found when first needed."""
+
+    def __init__(self, sources: Sources, engine: Engine, dataset: Dataset) -> None:
+        self.sources, self.engine, self._dataset = sources, engine, dataset
+
+    @cached_property
+    def _found(self) -> tuple[exp.Expr, Schema] | MeasurementError:
+        try:
+            relation = self.sources.persist(self.engine, lambda: self.engine.relation(self._dataset))
+            timeout = float(self._dataset.timeout)
+            return relation, self.sources.persist(self.engine, lambda: self.engine.columns(relation, timeout))
+        except MeasurementError as error:
+            return error
+
+    def find(self) -> tuple[exp.Expr, Schema]:
+        if isinstance(self._found, MeasurementError):
+            raise self._found
+        return self._found
+
+    def fetch(self, sql: str, limit: int | None = None) -> list[tuple[Any, ...]]:
+        timeout: Any = self._dataset.timeout
+        return self.sources.persist(self.engine, lambda: self.engine.fetch(sql, timeout, limit))

@@ -15,7 +15,7 @@ from airflow_dq.model.period import Period, Phase
 from airflow_dq.model.result import Step
 from airflow_dq.store.browse import Dags, visible
 from airflow_dq.store.rows import Stored
-from airflow_dq.store.summaries import Level, holds, level
+from airflow_dq.store.summaries import ONLY_TIMED, Level, holds, level
 from airflow_dq.store.tables import overrides, results, steps, verdicts
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ class Mark(NamedTuple):
     final: bool
     message: str
     overridden: bool
+    only_timed: bool
     start: datetime
     grain: str
     timezone: str
@@ -76,7 +77,7 @@ _KEY = tuple(v[name] for name in Instance._fields)
 _OVERRIDDEN = sa.and_(r.status != "passed", sa.exists().where(overrides.c.result_id == r.id))
 MARKS = sa.select(
     *(r.id, r.verdict_id, r.check_key, r.phase, v.try_number, r.status, r.taken, r.final, r.message),
-    *(_OVERRIDDEN.label("overridden"), r.period, r.grain, r.timezone, *_KEY),
+    *(_OVERRIDDEN.label("overridden"), ONLY_TIMED.label("only_timed"), r.period, r.grain, r.timezone, *_KEY),
 ).join_from(results, verdicts, r.verdict_id == v.id)
 
 
@@ -106,10 +107,9 @@ def instances(
     )
     given = {"dag_id": dag_id, "run_id": run_id, "task_id": task_id}
     query = sa.select(*_KEY).filter_by(**{name: value for name, value in given.items() if value}).where(~superseded)
+    query = query.order_by(v.ended_at.desc()).limit(limit).offset(offset)
     with store.connect() as connection:
-        return [
-            Instance(*row) for row in connection.execute(query.order_by(v.ended_at.desc()).limit(limit).offset(offset))
-        ]
+        return [Instance(*row) for row in connection.execute(query)]
 
 
 def attempts(store: Store, instance: Instance, limit: int) -> list[Attempt]:

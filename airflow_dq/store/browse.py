@@ -164,5 +164,5 @@ def _newest(dags: Dags) -> sa.Select[Any, Any]:
 
 def _current(store: Store, query: sa.Select[Any, Any], limit: int, offset: int) -> list[Current]:
     with store.connect() as connection:
-        since = {key: first for key, first in connection.execute(query.limit(limit).offset(offset))}
+        since = {row.result_id: row.failing_since for row in connection.execute(query.limit(limit).offset(offset))}
     return [Current(stored, since[key]) for key, stored in by_id(store, since).items()]

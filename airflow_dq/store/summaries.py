@@ -7,6 +7,7 @@ fixed order, so writers neither deadlock nor count over each other.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from enum import IntEnum
+from itertools import filterfalse
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,9 +16,10 @@ from airflow_dq.model.check import Action, Status
 from airflow_dq.model.identity import digest
 from airflow_dq.model.period import Period
 from airflow_dq.model.result import Result, Verdict
-from airflow_dq.store.tables import KEY, UtcTime, batches, insert, metadata, verdicts
+from airflow_dq.store.tables import KEY, UtcTime, batches, insert, metadata, results, verdicts
 
 Row = dict[str, Any]
+r = results.c
 FAILING = ("failed", "no_data", "error")
 
 
@@ -101,7 +103,7 @@ def update(connection: sa.Connection, *new: Verdict) -> None:
     arrivals: dict[str, list[tuple[Verdict, Result]]] = defaultdict(list)
     rows: dict[str, Row] = {}
     for verdict in ordered:
-        for result in verdict.results:
+        for result in filterfalse(only_timed, verdict.results):
             row = _standing(verdict, result)
             rows[row["key"]] = row
             arrivals[row["key"]].append((verdict, result))
@@ -150,6 +152,14 @@ def level(status: Status, taken: Action, accepted: bool = False) -> Level:
     if taken != "ignore" and not accepted:
         return Level.BLOCKED if taken == "block" else Level.ALARM
     return Level.TOLERATED if status in FAILING or taken != "ignore" else Level.FINE
+
+
+def only_timed(result: Result) -> bool:
+    """A managed task records its times under checks that cannot fail. Nobody should take those for a clean bill."""
+    return result.subject.dataset is None and result.action == "ignore" and result.max is None and result.min == 0
+
+
+ONLY_TIMED = sa.and_(r.dataset.is_(None), r.action == "ignore", r.max.is_(None), r.min == 0)
 
 
 def _standing(verdict: Verdict, result: Result) -> Row:
@@ -262,7 +272,7 @@ def _update_tallies(connection: sa.Connection, ordered: Sequence[Verdict]) -> No
     days: dict[tuple[Any, str], Counter[bool]] = defaultdict(Counter)
     for verdict in ordered:
         dag_id = verdict.task.dag_id if verdict.task else ""
-        for result in verdict.results:
+        for result in filterfalse(only_timed, verdict.results):
             # A running task that is still in time has not passed yet.
             if result.status in FAILING or (result.status == "passed" and result.final):
                 days[result.period.local.date(), dag_id][result.status == "passed"] += 1

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from airflow_dq.model.period import Period
+from airflow_dq.model.rule import Reading
 from airflow_dq.store import rows
 from airflow_dq.store.attempts import MARKS, Mark, read_marks
 from airflow_dq.store.browse import Dags, by_id, visible
+from airflow_dq.store.history import IS_READING
 from airflow_dq.store.rows import Stored
 from airflow_dq.store.summaries import FAILING
 from airflow_dq.store.tables import results, verdicts
@@ -87,6 +89,17 @@ def failing_since(store: Store, dags: Dags, stored: Stored) -> datetime | None:
     with store.connect() as connection:
         before = connection.scalar(passed.limit(1))
         return connection.scalar((failed.where(r.period > before) if before else failed).limit(1))
+
+
+def readings(store: Store, dags: Dags, series_key: str, limit: int) -> list[Reading]:
+    """The newest measurements of a series, one a period and oldest first, without what any check made of them."""
+    query = sa.select(r.period, r.grain, r.timezone, r.value, r.rows).where(r.series_key == series_key, IS_READING)
+    query = query.where(visible(r.dag_id, dags)).order_by(
+        r.period.desc(), (r.phase == "post").desc(), r.recorded_at.desc()
+    )
+    with store.connect() as connection:
+        last = {row.period: row for row in reversed(connection.execute(query.limit(limit)).all())}
+    return [Reading(Period(*row[:3]), row.value, row.rows) for row in last.values()]
 
 
 def find(store: Store, dags: Dags, *, limit: int, offset: int = 0, **filters: Any) -> list[Stored]:

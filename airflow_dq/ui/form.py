@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from typing import Any, cast
 
 from airflow_dq.model.alert import Alert
@@ -24,6 +25,7 @@ from airflow_dq.store.managed import Entry
 from airflow_dq.ui.vetting import CODE_ONLY, Draft, Refused, offered, properties
 
 _REGISTRIES = {"metric": METRICS, "rule": RULES}
+_NESTED = {"Alert": Alert, "Dataset": Dataset}
 _LITERAL = re.compile(r'-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][+-]?\d{1,2})?|true|false|"(?:[^"\\]|\\.)*"', re.ASCII)
 _ITEM = re.compile(r'\s*("(?:[^"\\]|\\.)*"(?=\s*(?:,|$))|[^,]+)')
 _WORDS = {
@@ -31,6 +33,8 @@ _WORDS = {
     "check.alert.conn_id": ("Channel", "An Apprise connection. Empty: the default one."),
     "check.alert.to": ("Recipients", "Addresses or numbers, with commas between."),
     "check.alert.tags": ("Tags", "Only the channel's services with these tags."),
+    "check.alert.remind": ("Remind every", "Like 4h, while nobody has acknowledged it."),
+    "check.alert.at_most": ("At most one alarm in", "Like 1h."),
     "check.min": ("Lowest allowed", "Like 100, 5% or 30m."),
     "check.max": ("Highest allowed", "Both ends are allowed values."),
     "check.action": ("On failure", "Ignore records, alarm also alerts, block also fails the task."),
@@ -60,15 +64,20 @@ class Input:
     placeholder: str
 
 
-def inputs(cls: Any, prefix: str, within: str = "") -> Iterator[Input]:
+@cache
+def inputs(cls: Any, prefix: str) -> tuple[Input, ...]:
+    return tuple(_inputs(cls, prefix))
+
+
+def _inputs(cls: Any, prefix: str, within: str = "") -> Iterator[Input]:
     for field in sorted(dataclasses.fields(cls), key=lambda field: field.kw_only is True):
         key, name = field.name, f"{prefix}.{field.name}"
         if key in CODE_ONLY or (cls is Check and key in _REGISTRIES):
             continue
         schema = properties(cls)[key]
         if "$ref" in schema:
-            nested = Alert if key == "alert" else Dataset
-            yield from inputs(nested, name, "" if key == "alert" else f"{key.capitalize()}: ")
+            if nested := _NESTED.get(schema["$ref"].rpartition("/")[2]):
+                yield from _inputs(nested, name, "" if nested is Alert else f"{key.capitalize()}: ")
             continue
         label, hint = _WORDS.get(name) or _WORDS.get(key) or (key.replace("_", " ").capitalize(), "")
         kind = _kind(key, schema)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, cast
 from urllib.parse import urlsplit
@@ -21,7 +22,7 @@ from anyio import from_thread
 from sqlalchemy import select, tuple_
 from sqlalchemy.exc import SQLAlchemyError
 
-from airflow_dq.hooks import settings
+from airflow_dq.hooks.settings import option
 from airflow_dq.hooks.store import get_store
 from airflow_dq.model.errors import StoreError
 from airflow_dq.model.links import task_link
@@ -78,7 +79,7 @@ class Host:
             return {conn_id: conn_type for conn_id, conn_type in rows if conn_id in permitted}
 
     def is_managed(self, dag_id: str) -> bool:
-        return settings.is_managed(dag_id)
+        return any(fnmatchcase(dag_id, glob.strip()) for glob in (option("managed_dags") or "").split(","))
 
     def managed_dags(self) -> list[str]:
         with create_session(scoped=False) as session:

@@ -27,11 +27,19 @@ class Outcome:
     """Of every attempt, oldest first."""
 
     @cached_property
-    def results(self) -> list[Mark]:
+    def _last(self) -> list[Mark]:
         """For each phase, the last reading of each check in the last try that had that phase. The worst first."""
         tries = {mark.phase: mark.try_number for mark in sorted(self.marks, key=lambda mark: mark.try_number)}
         last = {(mark.phase, mark.check_key): mark for mark in self.marks if mark.try_number == tries[mark.phase]}
         return sorted(last.values(), key=lambda mark: -mark.level)
+
+    @cached_property
+    def results(self) -> list[Mark]:
+        return [mark for mark in self._last if not mark.only_timed]
+
+    @property
+    def timings(self) -> list[Mark]:
+        return [mark for mark in self._last if mark.only_timed]
 
     @cached_property
     def blocks(self) -> list[Mark]:

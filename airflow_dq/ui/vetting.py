@@ -20,7 +20,7 @@ from airflow_dq.ui.access import Access
 from airflow_dq.ui.single_read import vet_condition, vet_query, vet_table, vet_template
 
 # Keys that name code or files, or whose text could not be vetted as Spark SQL.
-CODE_ONLY = frozenset({"callable", "path", "frame", "engine", "format", "options", "dialect", "template"})
+CODE_ONLY = frozenset({"about", "callable", "path", "frame", "engine", "format", "options", "dialect", "template"})
 _SQL: Mapping[str, Callable[[str], object]] = {"query": vet_query, "table": vet_table, "where": vet_condition}
 
 
@@ -62,7 +62,7 @@ def properties(cls: Any) -> dict[str, dict[str, Any]]:
 
 
 def _is_open(schema: Mapping[str, Any]) -> bool:
-    return schema.get("type") == "object" or not schema.keys() & {"type", "enum", "const", "$ref"}
+    return schema.get("additionalProperties") is True or not schema.keys() & {"type", "enum", "const", "$ref"}
 
 
 def vet(draft: Draft | Entry, access: Access) -> Vetted:

@@ -45,7 +45,9 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=formats.number, percent=formats.percent, duration=formats.duration, utc=formats.utc)
+    environment.filters.update(
+        number=formats.number, percent=formats.percent, duration=formats.duration, utc=formats.utc
+    )
     environment.filters.update(plural=plural, show=show, show_limit=show_limit, gauge=formats.gauge, flow=formats.flow)
     environment.globals.update(plotly_version=version("plotly"))
     return environment

@@ -2,9 +2,11 @@
 
 import html
 import re
+import shutil
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 
 import pytest
 from fastapi import FastAPI, HTTPException
@@ -120,16 +122,26 @@ class StandIn:
         return self.stopped
 
 
+@cache
+def _app(*extra):
+    """Building it takes longer than most tests, so they share one, and each request brings its own host."""
+    return create_app(None, extra)
+
+
 class Pages:
     def __init__(self, store_url, base_url="", extra=()):
         self.host = StandIn(store_url, base_url)
-        self.app = create_app(self.host, extra)
+        self.app = _app(*extra)
         self.server = FastAPI(root_path=base_url.rstrip("/"))
-        self.server.mount("/dq", self.app)
+        self.server.mount("/dq", self)
         self.anonymous = TestClient(self.server)
         self.admin = self.user("admin")
         self.viewer = self.user("viewer", edit=(), connections=())
         self.denied = self.user("denied", read={"other"}, edit={"other"})
+
+    async def __call__(self, scope, receive, send):
+        self.app.state.host = self.host
+        await self.app(scope, receive, send)
 
     @property
     def store(self):
@@ -142,6 +154,14 @@ class Pages:
         return TestClient(self.server, cookies={"_token": name}, headers={"X-CSRF-Token": token})
 
 
+@pytest.fixture(scope="session")
+def empty_store_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("empty") / "dq.db"
+    with closing(Store(f"sqlite:///{path}")) as store, store.connect():
+        return path
+
+
 @pytest.fixture
-def ui(tmp_path):
+def ui(tmp_path, empty_store_file):
+    shutil.copy(empty_store_file, tmp_path / "ui.db")
     return Pages(f"sqlite:///{tmp_path / 'ui.db'}")

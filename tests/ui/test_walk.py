@@ -9,6 +9,8 @@ from fastapi.routing import APIRoute
 from tests.support.ui import MARKED, SECRET, Pages
 from tests.ui.seeds import sow, visits
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):

@@ -53,7 +53,7 @@ def _instance(view: View, instance: Instance, paging: Paging, refusal: str = "",
     state = view.host.task_states([instance]).get(instance)
     page = paging.cut(outcome.results)
     troubles = (outcome.blocks or outcome.alarms or outcome.overridden)[:MOST_CAUSES]
-    whole = browse.by_id(store, [mark.id for mark in (*page.items, *troubles)])
+    whole = browse.by_id(store, [mark.id for mark in (*page.items, *troubles, *outcome.timings)])
     ids = tuple(mark.id for mark in outcome.results)
     return view.render(
         "results/instance.html",

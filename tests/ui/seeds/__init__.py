@@ -1,6 +1,7 @@
 """Something to show on every page. Each module's `seed(ui)` fills the store, and gives samples of its parameters."""
 
 import pkgutil
+from collections import defaultdict
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -57,5 +58,5 @@ def _visit(ui, route, method, samples, given):
     elif route.body_field:
         fields = route.body_field._type_adapter.json_schema()
         arguments["json"] = values({name: name in fields.get("required", ()) for name in fields.get("properties", ())})
-    path = route.path_format.format(**of(wanted.path_params))
+    path = route.path_format.format_map(defaultdict(lambda: "no-sample", of(wanted.path_params)))
     return Visit(method, route.path, f"{ui.host.base_url.rstrip('/')}/dq{path}", arguments)

@@ -1,0 +1,229 @@
+"""Checks made in the form and through the API."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from airflow_dq.config.guards import read_guards
+from airflow_dq.model.identity import Subject
+from airflow_dq.model.metric import METRICS
+from airflow_dq.model.rule import RULES
+from airflow_dq.store import managed
+from airflow_dq.ui import form
+from airflow_dq.ui.vetting import offered
+from tests.support.ui import result, text, verdict
+
+FORM, API = "/dq/configure/flights/check", "/dq/api/v1/dags/flights/checks"
+DATASET = {"name": "flights", "table": "dw.flights", "conn_id": "warehouse", "partition": {"dt": "{{ ds }}"}}
+CHECK = {"metric": "row_count", "min": 1, "action": "block"}
+TYPED = {
+    "task_id": "load",
+    "phase": "post",
+    "enabled": "true",
+    "dataset.name": "flights",
+    "dataset.table": "dw.flights",
+    "dataset.conn_id": "warehouse",
+    "dataset.partition": "dt = {{ ds }}\r\n",
+    "check.metric": "row_count",
+    "check.rule": "passthrough",
+    "check.min": " 1 ",
+    "check.action": "block",
+}
+
+
+@pytest.fixture
+def ui(ui):
+    ui.host.dags = {"flights": ["extract", "load"]}
+    ui.host.conn_types |= {"pager": "apprise", "payroll": "postgres"}
+    return ui
+
+
+def add(client, check=CHECK, dataset=DATASET, **more):
+    return client.post(API, json={"task_id": "load", "phase": "post", "check": check, "dataset": dataset} | more)
+
+
+def running(ui):
+    """What the task would run next."""
+    return [check for suite in managed.guards(ui.store, "flights", "load").get("post", ()) for check in suite["checks"]]
+
+
+def test_the_form_offers_every_metric_and_rule_but_those_that_run_code(ui):
+    page = ui.admin.get(FORM).text
+    assert set(METRICS.classes()) - set(offered(METRICS)) <= {"python", "expectation"}
+    assert set(RULES.classes()) - set(offered(RULES)) == {"python"}
+    for name in ("check.metric.null_rate.column", "check.metric.sql.query", "check.rule.z_score.window"):
+        assert f'name="{name}"' in page
+    assert not re.search(r'name="[\w.]+\.(callable|path|dialect)"', page)
+
+
+def test_a_check_is_added_edited_switched_off_deleted_and_brought_back(ui):
+    typed = TYPED | {"check.alert.conn_id": "pager", "check.alert.to": "ann@example.com, bob@example.com"}
+    assert "Saved. It takes effect" in text(ui.admin.post(FORM, data=typed))
+    first = CHECK | {"alert": {"conn_id": "pager", "to": ["ann@example.com", "bob@example.com"]}}
+    assert running(ui) == [first]
+    key = managed.find(ui.store)[0].id
+    assert 'value="ann@example.com, bob@example.com"' in ui.admin.get(f"{FORM}?id={key}").text
+    ui.user("bob").post(FORM, data=typed | {"id": key, "version": 1, "check.min": "500"})
+    assert running(ui) == [first | {"min": 500}]
+
+    def change(version, do, **more):
+        ui.admin.post("/dq/configure/flights/change", data={"id": key, "version": version, "do": do} | more)
+        return running(ui)
+
+    assert change(2, "off") == []
+    assert change(3, "on") == [first | {"min": 500}]
+    assert change(4, "delete") == []
+    assert change(5, "undo", change=5) == [first | {"min": 500}]
+    assert change(6, "undo", change=2) == [first]
+    changes = ui.viewer.get("/dq/api/v1/dags/flights/changes").json()["items"]
+    assert [(each["who"], each["kind"]) for each in changes][-2:] == [("bob", "edited"), ("admin", "added")]
+    assert "edited min: 1 → 500" in text(ui.viewer.get("/dq/configure/flights"))
+
+
+def test_the_second_of_two_editors_is_told_and_keeps_what_they_typed(ui):
+    opened = TYPED | {"id": add(ui.admin).json()["id"], "version": 1}
+    ui.user("ann").post(FORM, data=opened | {"check.min": "200"})
+    second = ui.admin.post(FORM, data=opened | {"check.min": "300"})
+    assert second.status_code == 409
+    assert re.search(r"ann changed this check .* at least 200", text(second))
+    assert 'value="300"' in second.text
+    assert running(ui)[0]["min"] == 200
+    ui.admin.post(FORM, data=opened | {"check.min": "300", "version": 2})
+    assert running(ui)[0]["min"] == 300
+
+
+def test_of_edits_at_the_same_moment_one_wins_and_the_rest_are_told(ui):
+    key = add(ui.admin).json()["id"]
+
+    def edit(limit):
+        body = {"version": 1, "phase": "post", "check": CHECK | {"min": limit}, "dataset": DATASET}
+        return ui.admin.put(f"{API}/{key}", json=body).status_code
+
+    with ThreadPoolExecutor(6) as pool:
+        codes = list(pool.map(edit, range(6)))
+    assert sorted(codes) == [200] + [409] * 5
+    assert running(ui)[0]["min"] == codes.index(200)
+
+
+def test_the_export_is_a_guards_file_that_means_the_same(ui, tmp_path):
+    add(ui.admin, {"metric": {"type": "invalid_count", "column": "no", "values": ["NO", "007", 7]}, "max": "5%"})
+    add(ui.admin, {"metric": "run_duration", "max": "30m"}, None, phase="mid")
+    add(ui.admin, enabled=False)
+    (tmp_path / "guards.yaml").write_text(ui.viewer.get(f"{API}.yaml").text)
+    (entry,) = read_guards(tmp_path / "guards.yaml")
+    guard = entry.load()
+    (check,) = guard.post[0].checks
+    assert (entry.matches("flights", "load"), guard.mid[0].max) == (True, 1800)
+    assert (check.metric.column, list(check.metric.values), check.max) == ("no", ["NO", "007", 7], 0.05)
+
+
+def sql(query):
+    return {"metric": {"type": "sql", "query": query}, "name": "mine", "max": 1}
+
+
+def orphans(**references):
+    metric = {"type": "orphan_count", "column": "a", "referenced_column": "b", "references": {"name": "r"} | references}
+    return {"metric": metric, "max": 0}
+
+
+@pytest.mark.parametrize(
+    ("check", "dataset", "words"),
+    [
+        ({"metric": "row_count"}, {}, "no range"),
+        ({"metric": "rowcount", "min": 1}, {}, "Did you mean 'row_count'"),
+        ({"metric": {"type": "python", "callable": "math.floor"}, "name": "x", "max": 1}, {}, "only be used in code"),
+        (CHECK | {"rule": {"type": "python", "callable": "math.floor"}}, {}, "only be used in code"),
+        (CHECK | {"rule": {"type": "sql", "query": "SELECT count(*) FROM 'a.csv'"}}, {}, "file"),
+        (sql("DELETE FROM t"), {}, "must be a SELECT"),
+        (sql("SELECT '{{ var.value.key }}'"), {}, "may hold only"),
+        (CHECK | {"alert": {"to": "json://localhost/x"}}, {}, "A URL cannot"),
+        (CHECK | {"alert": {"conn_id": "payroll"}}, {}, "access to the connection 'payroll'"),
+        (orphans(table="t", conn_id="payroll"), {}, "access to the connection 'payroll'"),
+        (orphans(path="a.csv", conn_id="warehouse"), {}, "only be used in code"),
+        (CHECK, {"conn_id": "payroll"}, "access to the connection 'payroll'"),
+        (CHECK, {"conn_id": "{{ ds }}"}, "cannot be a template"),
+        (CHECK, {"conn_id": None}, "needs a connection"),
+        (CHECK, {"table": None, "path": "a.csv"}, "only be used in code"),
+        (CHECK, {"where": "1 = 1; DROP TABLE t"}, "where:"),
+        (CHECK, {"partition": {"dt": "{{ params.x }}"}}, "may hold only"),
+        ({"metric": "run_duration", "max": 1}, {}, "measures the task itself"),
+    ],
+)
+def test_what_a_worker_must_not_run_is_refused_with_the_reason(ui, check, dataset, words):
+    answer = add(ui.user("ann", connections={"warehouse"}), check, DATASET | dataset)
+    assert (answer.status_code in (403, 422), words in answer.json()["detail"]) == (True, True), answer.text
+    assert managed.find(ui.store) == []
+
+
+def test_switching_on_and_undoing_need_the_connection_too(ui):
+    key = add(ui.admin, dataset=DATASET | {"conn_id": "payroll"}, enabled=False).json()["id"]
+    ann = ui.user("ann", connections={"warehouse"})
+    assert ann.post("/dq/configure/flights/change", data={"id": key, "version": 1, "do": "on"}).status_code == 403
+    assert ann.delete(f"{API}/{key}?version=1").status_code == 200
+    assert ann.post(f"{API}/{key}/undo", json={"version": 2, "change": 2}).status_code == 403
+
+
+def test_only_tasks_of_managed_dags_and_free_names_are_taken(ui):
+    assert "Did you mean 'load'" in add(ui.admin, task_id="lod").json()["detail"]
+    assert [add(ui.admin).status_code for _ in range(2)] == [201, 409]
+    ui.store.record(verdict(result("coded")))
+    assert "already named 'coded'" in add(ui.admin, CHECK | {"name": "coded"}).json()["detail"]
+    assert re.search(r"Defined in code .* load post coded", text(ui.admin.get("/dq/configure/flights")))
+    ui.host.dags = {}
+    assert "managed_dags" in ui.admin.get(FORM).text
+
+
+def test_the_timings_of_a_managed_task_are_not_taken_for_checks(ui):
+    timed = Subject(dag_id="flights", task_id="load")
+    ui.store.record(
+        verdict(result("run_duration", 5, subject=timed, action="ignore", min=0, unit="seconds"), phase="mid")
+    )
+    page = text(ui.admin.get("/dq/dags/flights?run_id=run_2013-02-01&task_id=load"))
+    assert re.search("No check has run .* run_duration 5 s", page)
+    assert ui.admin.get("/dq/api/v1/pass-rates").json()["items"] == []
+    assert add(ui.admin, {"metric": "run_duration", "max": 60}, None, phase="mid").status_code == 201
+
+
+def test_a_refused_form_keeps_what_was_typed(ui):
+    answer = ui.admin.post(FORM, data=TYPED | {"check.min": "1,5"})
+    assert (answer.status_code, "decimal point" in answer.text, 'value="1,5"' in answer.text) == (422, True, True)
+
+
+def test_deleting_a_check_ends_its_alarm(ui):
+    key = add(ui.admin).json()["id"]
+    ui.store.record(verdict(result(taken="alarm")))
+    ui.admin.delete(f"{API}/{key}?version=1")
+    assert ui.admin.get("/dq/api/v1/alarms").json()["items"] == []
+
+
+def test_the_form_shows_how_the_history_would_have_been_judged_and_saves_nothing(ui):
+    ui.store.record(*(verdict(result(value=value, day=day)) for day, value in enumerate([100, 105, 50, 104, 103], 1)))
+    change = {"check.rule": "period_on_period", "check.min": "-20%", "check.max": "20%", "preview": "true"}
+    page = text(ui.admin.post(FORM, data=TYPED | change))
+    assert "It would have blocked 1 of 5 periods" in page
+    assert "flights 2013-02-03: row_count" in page
+    assert managed.find(ui.store) == []
+    other = text(ui.admin.post(FORM, data=TYPED | change | {"dataset.partition": "region = eu"}))
+    assert "There is nothing to try it on" in other
+
+
+def test_a_trial_reads_no_history_of_a_dag_that_the_user_may_not_read(ui):
+    ui.store.record(verdict(result(), dag_id="other"))
+    body = {"task_id": "load", "phase": "post", "check": CHECK, "dataset": DATASET}
+    ann = ui.user("ann", read={"flights"})
+    assert [len(user.post(f"{API}/preview", json=body).json()["results"]) for user in (ui.admin, ann)] == [1, 0]
+
+
+SCALARS = st.text(max_size=8) | st.sampled_from(["NO", "007", "1", "true", "a, b", '"']) | st.integers() | st.booleans()
+
+
+@given(st.lists(SCALARS, min_size=1, max_size=4), SCALARS)
+def test_opening_a_check_and_saving_it_changes_nothing(values, region):
+    check = {"metric": {"type": "invalid_count", "column": "a", "values": values}, "rule": {"type": "passthrough"}}
+    dataset = DATASET | {"partition": {"region": region}}
+    draft = form.read(form.write(managed.Entry("name", "pre", check | {"max": 0.1}, dataset)))
+    assert repr(draft.check["metric"]["values"]) == repr(values)
+    assert (draft.check, draft.dataset) == (check | {"max": 0.1}, dataset)

@@ -1,0 +1,148 @@
+"""Chromium and a real Airflow, under a `base_url` prefix."""
+
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.airflow import PATIENCE, until
+from tests.support.browser import charts_drawn
+from tests.support.guarded import journal
+from tests.support.servers import HOST, PASSWORD
+from tests.support.ui import Pages
+from tests.ui.seeds import sow, visits
+
+pytestmark = pytest.mark.slow
+DAG = "ui_orders"
+
+
+@pytest.fixture(scope="module")
+def pager(airflow):
+    """The texts of the alerts that were sent."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["message"])
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer((HOST, 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            config = {"path": f"json://{HOST}:{server.server_port}"}
+            airflow.add_connection("ui_pager", "apprise", extra={"config": config})
+            yield received
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def warehouse(airflow, postgres, pager):
+    """Three amounts a day, of which two are missing on the 8th and the 9th."""
+    with postgres.new_database() as database:
+        database.execute(
+            """CREATE TABLE orders AS
+            SELECT '2013-02-' || lpad(day::text, 2, '0') AS dt, CASE WHEN n = 1 OR day > 9 THEN 10 END AS amount
+            FROM generate_series(8, 10) AS day, generate_series(1, 3) AS n"""
+        )
+        login = {name: getattr(database, name) for name in ("host", "port", "login", "password")}
+        airflow.add_connection("ui_warehouse", "postgres", schema=database.database, **login)
+        airflow.add_dags(DAG, Path(__file__).with_name("dags") / f"{DAG}.py")
+        yield database
+
+
+@pytest.fixture
+def page(browser):
+    expect.set_options(timeout=PATIENCE * 1000 / 4)
+    with browser.new_context(viewport={"width": 1500, "height": 1000}) as context:
+        context.set_default_timeout(PATIENCE * 1000 / 4)
+        yield context.new_page()
+
+
+def log_in(page, link):
+    """Gives our frame, on the page that the link names."""
+    page.goto(link)
+    page.locator("input[name=username]").fill("admin")
+    page.locator("input[name=password]").fill(PASSWORD)
+    page.locator("button[type=submit]").click()
+    return page.frame_locator("iframe")
+
+
+def test_from_the_alert_to_the_blocked_day_and_on_after_a_repair(airflow, warehouse, pager, page):
+    run = airflow.run(DAG, "2013-02-08")
+    assert run.states == {"load": "failed", "publish": "upstream_failed"}, run.log("load")
+    (link,) = set(re.findall(r"http://\S+/plugin/task-instance-quality", until(lambda: pager, "the alert")[0]))
+    links = airflow.api("GET", f"/dags/{DAG}/dagRuns/{run.run_id}/taskInstances/load/links")["extra_links"]
+    assert links["Data quality"] == link
+
+    tab = log_in(page, link)
+    expect(tab.get_by_role("alert")).to_contain_text("ui_orders 2013-02-08: null_rate(amount) is 66.67%, above 25%")
+    expect(tab.get_by_role("alert")).to_contain_text("Downstream, publish did not run")
+    page.evaluate("document.documentElement.classList.add('dark')")
+    expect(tab.locator("html")).to_have_class(re.compile("dark"))
+
+    warehouse.execute("UPDATE orders SET amount = 10 WHERE dt = '2013-02-08'")
+    tab.get_by_role("button", name="Re-check").click()
+    expect(tab.get_by_text("1 of 1 check passed")).to_be_visible()
+    run.wait_for("publish", "success")
+    assert journal(run, "load") == ["work"]
+
+    tab.get_by_role("link", name="null_rate(amount)").click()
+    expect(tab.get_by_role("heading", name="History")).to_be_visible()
+    charts_drawn(tab)
+
+
+def test_a_check_added_in_the_form_blocks_the_next_run_which_an_override_lets_through(airflow, warehouse, page):
+    pages = log_in(page, f"{airflow.url}/plugin/quality")
+    for name in ("Configure", DAG, "Add a check"):
+        pages.get_by_role("link", name=name, exact=True).click()
+    for name, choice in {"task_id": "publish", "phase": "pre", "check.metric": "sql", "check.action": "block"}.items():
+        pages.locator(f"[name='{name}']").select_option(choice)
+    for name, typed in {
+        "check.metric.sql.query": "SELECT sum(amount) FROM {{ dataset }}",
+        "check.name": "revenue",
+        "check.min": "100",
+        "dataset.name": "ui_orders",
+        "dataset.conn_id": "ui_warehouse",
+        "dataset.table": "orders",
+        "dataset.partition": "dt = {{ ds }}",
+    }.items():
+        pages.locator(f"[name='{name}']").fill(typed)
+    pages.get_by_role("button", name="Save").click()
+    expect(pages.get_by_text("Saved.")).to_be_visible()
+
+    run = airflow.run(DAG, "2013-02-10")
+    assert (run.states, journal(run, "publish")) == ({"load": "success", "publish": "failed"}, [])
+
+    pages.get_by_role("link", name="Overview").click()
+    pages.get_by_role("link", name=f"{DAG} › publish").first.click()
+    expect(page).to_have_url(re.compile(f"{run.run_id}/tasks/publish/plugin/"))
+    expect(pages.get_by_role("alert")).to_contain_text("revenue is 30, below 100")
+    pages.get_by_label("Reason").fill("a quiet Sunday")
+    pages.get_by_role("button", name="Override").click()
+    run.wait_for("publish", "success")
+    expect(pages.get_by_text(re.compile("admin, .*: a quiet Sunday")).first).to_be_visible()
+
+
+def test_every_route_is_closed_by_airflows_own_login_and_rights(airflow, warehouse, tmp_path):
+    """The stand-in of the quick walk must not be all that keeps them closed."""
+    airflow.run(DAG, "2013-02-09")
+    site = Pages(f"sqlite:///{tmp_path}/ui.db")
+    samples = sow(site) | {"dag_id": DAG, "name": DAG, "dataset": DAG}
+    walk = list(visits(SimpleNamespace(app=site.app, host=SimpleNamespace(base_url="")), samples))
+    with airflow.client(None) as nobody, airflow.client("viewer") as viewer, airflow.client("denied") as denied:
+        assert {visit.by(nobody).status_code for visit in walk} == {307, 401}
+        assert {visit.by(viewer).status_code for visit in walk if visit.method != "GET"} == {403}
+        seen = {str(visit): visit.by(viewer) for visit in walk if visit.method == "GET"}
+        assert [route for route, answer in seen.items() if answer.status_code >= 500] == []
+        assert all("null_rate(amount)" in seen[f"GET {route}"].text for route in ("/", "/dataset", "/api/v1/blocks"))
+        assert [str(visit) for visit in walk if "null_rate(amount)" in visit.by(denied).text] == []
+    with airflow.client(None) as browser_like:
+        browser_like.cookies["_token"] = airflow.token("admin")
+        assert "CSRF" in browser_like.post(f"/dq/api/v1/dags/{DAG}/recheck", json={}).json()["detail"]

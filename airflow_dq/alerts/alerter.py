@@ -13,12 +13,13 @@ from airflow_dq.alerts import wording
 from airflow_dq.alerts.advice import Advice, Advisor
 from airflow_dq.alerts.channels import Channel, Level, Services, inherit
 from airflow_dq.alerts.courier import Courier, send_at_once
-from airflow_dq.alerts.gate import Gate, Sighting
+from airflow_dq.alerts.gate import Gate
+from airflow_dq.alerts.sightings import Sighting, relevant
 from airflow_dq.model.alert import Alert
 from airflow_dq.model.identity import digest
 from airflow_dq.model.result import Step, Verdict, now
 from airflow_dq.model.secrets import describe
-from airflow_dq.store import incidents, outbox
+from airflow_dq.store import outbox
 from airflow_dq.store.outbox import Kind, Notice
 from airflow_dq.store.store import Store
 
@@ -58,14 +59,11 @@ class Alerter:
             each.advice = self._advise(each)
 
         def write(store: Store) -> list[Notice]:
-            # Most verdicts pass and end no incident, and so take no lock.
             with store.connect() as connection:
-                keys = {each.key for each in incidents.among(connection, "key", {s.key for s in sightings}, open=True)}
-            keys.update(each.key for each in failures)
-            if not keys:
-                return []
+                if not (found := relevant(connection, sightings)):
+                    return []
             with outbox.locked(store) as connection:
-                return Gate(connection, self._clock(), self._default).see([s for s in sightings if s.key in keys])
+                return Gate(connection, self._clock(), self._default).see(found)
 
         unfiltered = (self._unfiltered(each) for each in failures)
         steps = self._post(write, unfiltered if failures else None, self._patience, {each.id for each in verdicts})

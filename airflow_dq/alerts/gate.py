@@ -1,7 +1,6 @@
 """The noise gate: follows each check's incident, and decides which of its turns are worth a notice."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -12,10 +11,11 @@ import sqlalchemy as sa
 from airflow_dq.alerts import wording
 from airflow_dq.alerts.advice import Advice
 from airflow_dq.alerts.channels import Channel, inherit
+from airflow_dq.alerts.sightings import Sighting
 from airflow_dq.model.alert import Alert
 from airflow_dq.model.identity import digest
 from airflow_dq.model.period import Span
-from airflow_dq.model.result import Result, Verdict
+from airflow_dq.model.result import Result
 from airflow_dq.store import incidents, outbox
 from airflow_dq.store.incidents import SETTLES, Event, Incident
 from airflow_dq.store.outbox import Kind, Notice
@@ -26,25 +26,6 @@ BURST, BURST_WINDOW = 3, timedelta(minutes=5)
 """After so many messages about one DAG in this time, the rest wait and go as one."""
 _FLUSHER_GONE = timedelta(minutes=15)
 _CATCH_UP = timedelta(hours=1)
-
-
-@dataclass
-class Sighting:
-    """A result, where it was seen."""
-
-    verdict: Verdict
-    result: Result
-    advice: Advice = Advice()  # noqa: RUF009
-
-    @cached_property
-    def key(self) -> str:
-        # Two tasks may hold one check to different ranges, and the pass of one says nothing of the other.
-        task = self.verdict.task if self.result.subject.dataset else None
-        return digest(self.result.check_key, task and (task.dag_id, task.task_id, self.verdict.phase))
-
-    @property
-    def failing(self) -> bool:
-        return self.result.taken != "ignore"
 
 
 class Gate:
@@ -120,6 +101,7 @@ class Gate:
         subject = result.subject
         incident = Incident(
             key=seen.key,
+            family=seen.family,
             check_key=result.check_key,
             name=wording.clean(result.name),
             subject=wording.clean(str(subject)),

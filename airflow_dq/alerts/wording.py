@@ -57,6 +57,7 @@ def facts(verdict: Verdict, result: Result, advice: Advice) -> dict[str, Any]:
         "name": clean(result.name),
         "subject": clean(str(result.subject)),
         "dataset": result.subject.dataset,
+        "segment": [(key, value and clean(value)) for key, value in result.subject.segment],
         "period": result.period.local.isoformat(),
         "ds": result.period.local.date().isoformat(),
         "phase": verdict.phase,

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseHook
 from airflow.sdk.exceptions import AirflowNotFoundException
@@ -65,7 +65,7 @@ def _services(conn_id: str) -> list[Service]:
         raise DeliveryError(f"there is no connection '{conn_id}'. Add one of type 'apprise'") from None
     try:
         config = json.loads(config) if isinstance(config, str) else config
-        entries = config if isinstance(config, list) else [config]
+        entries: list[Any] = config if isinstance(config, list) else [config]
         found = [
             Service(url, _tags(entry.get("tag") or ()))
             for entry in entries

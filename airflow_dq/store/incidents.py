@@ -31,12 +31,13 @@ incidents = sa.Table(
     *(sa.Column(name, UtcTime) for name in ("blocked_period", "passed_at", "resolved_at", "snoozed_until")),
     *(sa.Column(name, UtcTime) for name in ("alerted_at", "wake_at")),
     sa.Column("remind", sa.BigInteger),
-    sa.Column("cause_id", KEY),
+    *(sa.Column(name, KEY) for name in ("cause_id", "family")),
     *(sa.Column(name, Json, nullable=False) for name in ("facts", "meant", "channels", "covered")),
     sa.Column("measured", sa.Boolean, nullable=False),
     sa.Index("dq_incidents_check", "check_key"),
     sa.Index("dq_incidents_dataset", "dataset"),
     sa.Index("dq_incidents_cause", "cause_id"),
+    sa.Index("dq_incidents_family", "family"),
     sa.Index("dq_incidents_opened", "opened_at"),
     sa.Index("dq_incidents_resolved", "resolved_at", "opened_at"),
     sa.Index("dq_incidents_wake", "wake_at"),
@@ -60,6 +61,8 @@ class Incident:
     id: str = field(default_factory=new_id)
     key: str | None
     """The check and the place where it runs. Only the newest incident of these keeps it."""
+    family: str | None = None
+    """Shared by the segments of a check with `by`, in that place."""
     check_key: str
     name: str
     subject: str

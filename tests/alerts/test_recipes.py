@@ -114,4 +114,4 @@ def test_mail_with_starttls_and_a_login(send, monkeypatch, tmp_path):
     mail = box.mails[0]
     assert (mail["Subject"], mail["Bcc"]) == ("Blocked: rows of <b>航班 Bcc: c@example.com", None)
     assert mail["From"] == "dq@example.com"
-    assert "&lt;b&gt;航班" in mail.get_body(("html",)).get_content()
+    assert (mail.get_content_type(), mail.get_content()[:5]) == ("text/plain", "<b>航班")

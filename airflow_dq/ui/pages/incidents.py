@@ -101,11 +101,11 @@ WantedDep = Annotated[Wanted, Depends()]
 
 
 def _shown(incident: incidents.Incident) -> Incident:
-    known = vars(incident) | {"state": incident.state(now())}
+    known: dict[str, Any] = vars(incident) | {"state": incident.state(now())}
     return Incident(**{each.name: known[each.name] for each in fields(Incident)})
 
 
-def _find(view: View, wanted: Wanted, paging: Paging, **equal: str) -> Page[Incident]:
+def _find(view: View, wanted: Wanted, paging: Paging, cause_id: str | None = None) -> Page[Incident]:
     find = partial(
         incidents.find,
         view.store,
@@ -115,8 +115,9 @@ def _find(view: View, wanted: Wanted, paging: Paging, **equal: str) -> Page[Inci
         search=wanted.q,
         dag_id=wanted.dag_id,
         check_key=wanted.check_key,
+        cause_id=cause_id,
     )
-    return paging.of(lambda **window: map(_shown, find(**window, **equal)))
+    return paging.of(lambda **window: map(_shown, find(**window)))
 
 
 def _get(view: View, incident_id: str) -> incidents.Incident:

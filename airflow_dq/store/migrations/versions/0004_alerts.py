@@ -38,6 +38,7 @@ def upgrade() -> None:
         sa.Column("wake_at", sa.DateTime(), nullable=True),
         sa.Column("remind", sa.BigInteger(), nullable=True),
         sa.Column("cause_id", sa.String(length=32), nullable=True),
+        sa.Column("family", sa.String(length=32), nullable=True),
         sa.Column("facts", sa.Text(), nullable=False),
         sa.Column("meant", sa.Text(), nullable=False),
         sa.Column("channels", sa.Text(), nullable=False),
@@ -49,6 +50,7 @@ def upgrade() -> None:
     op.create_index("dq_incidents_cause", "dq_incidents", ["cause_id"])
     op.create_index("dq_incidents_check", "dq_incidents", ["check_key"])
     op.create_index("dq_incidents_dataset", "dq_incidents", ["dataset"])
+    op.create_index("dq_incidents_family", "dq_incidents", ["family"])
     op.create_index("dq_incidents_opened", "dq_incidents", ["opened_at"])
     op.create_index("dq_incidents_resolved", "dq_incidents", ["resolved_at", "opened_at"])
     op.create_index("dq_incidents_wake", "dq_incidents", ["wake_at"])

@@ -93,8 +93,9 @@ def watch(kind, rng):
         deadline = due.deadline if due else seen.arrivals[-1].at + (seen.cadence.patience or math.inf)
         if deadline < math.inf:
             cycle = max(now, (deadline // CYCLE + 1) * CYCLE)
-            was_late, late = late, cycle < arrival.at and timeliness(seen, cycle).alarms
-            if late and not was_late:
+            # If the last arrival did not catch up, its incident goes on and there is no new alert.
+            still_late, late = late and deadline < now, cycle < arrival.at and timeliness(seen, cycle).alarms
+            if late and not still_late:
                 alerts.append(cycle)
         now = math.ceil(arrival.at / CYCLE) * CYCLE
         seen.take(Signs([arrival]), now)

@@ -3,9 +3,10 @@
     python benchmarks/health_scale.py [--datasets 15000 150000]
 
 The source is simulated, so collection costs next to nothing: benchmarks/metastore.py measures that. Of the datasets
-80% are daily with 90 partitions, 5% hourly with 400, 5% weekly with 20, and 10% static; each has 20 columns, quiet
-weekends, and a volume that wobbles by 1 to 7%. There are three cycles: the first sight of all of them; a day later, when every one that is not static has new data to judge, of
-which 1% is halved and 1% has not come; and five minutes after that, when next to nothing has changed.
+80% are daily with 90 partitions, 5% hourly with 400, 5% weekly with 20, and 10% static. Each has 20 columns, quiet
+weekends, and a volume that wobbles by 1 to 7%. There are three cycles: the first sight of all of them; four hours
+later, when all but the static ones have new data to judge, of which 1% is halved and 1% has not come; and five minutes
+after that, when nothing has changed.
 """
 
 import argparse
@@ -29,8 +30,8 @@ from airflow_dq.store.health import counts
 from airflow_dq.store.store import Store
 from tests.support.servers import run_postgres
 
-START = datetime(2025, 3, 4, 20, 50, tzinfo=UTC).timestamp()
-CYCLES = {"discovery": START, "all change": START + DAY, "quiet": START + DAY + 5 * MINUTE}
+START = datetime(2025, 3, 6, 19, 50, tzinfo=UTC).timestamp()
+CYCLES = {"discovery": START, "all change": START + 4 * HOUR, "quiet": START + 4 * HOUR + 5 * MINUTE}
 COLUMNS = {f"column_{n}": "bigint" for n in range(20)}
 NOISE = [rng.gauss(0, 1) for rng in [random.Random(1)] for _ in range(9973)]
 
@@ -51,7 +52,7 @@ class Warehouse:
         static, missing, halved = n % 20 in (2, 3), n % 100 == 4, n % 100 == 5
         until = START - 200 * DAY if static else START if missing else self.now
         first = known[-REREAD].data_time if known else (until // step - kept) * step
-        delay, jitter = (20 * MINUTE, MINUTE) if step == HOUR else ((1 + n % 13) * HOUR, 10 * MINUTE)
+        delay, jitter = (20 * MINUTE, MINUTE) if step == HOUR else (21 * HOUR + n % 30 * MINUTE, 10 * MINUTE)
         noise = 0.01 * (1 + n % 7)
         for period in range(int(first), int(until), step):
             draw = n * 31 + period // step

@@ -6,18 +6,18 @@ from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
-from airflow_dq.cli.options import Json
-from airflow_dq.cli.output import console, print_json
-from airflow_dq.hooks.store import get_store
 from rich.table import Table
 from rich.text import Text
 
+from airflow_dq.cli import NOT_MEASURED
+from airflow_dq.cli.options import Json
+from airflow_dq.cli.output import console, print_json, working
 from airflow_dq.config.loading import build
 from airflow_dq.health.definitions import AuditLog, Files, GuardedTasks, Metastore, Place
 from airflow_dq.health.signs import Shard
-from airflow_dq.hooks import health as monitor
 from airflow_dq.model.errors import DefinitionError
 from airflow_dq.store import health as records
+from airflow_dq.store.store import Store
 
 _COLOURS = {"healthy": "green", "learning": "dim", "unreadable": "red"}
 
@@ -55,20 +55,24 @@ def command(
     if len(kinds) > 1 or (given and not kinds):
         raise DefinitionError("give one source: --metastore, --files, --audit-log or --guarded-tasks")
     faults, down = [], None
-    for kind, own in kinds:
-        place = build(kind, given | own)
-        faults = monitor.read_subscriptions()
-        down = monitor.observe(place, Shard()).error
-        monitor.finish_cycle()
-    _show(search, limit, json)
+    places = [build(kind, given | own) for kind, own in kinds]
+    with working("Looking"):
+        from airflow_dq.hooks import health as monitor
+        from airflow_dq.hooks.store import get_store
+
+        store = get_store()
+        for place in places:
+            faults = monitor.read_subscriptions()
+            down = monitor.observe(place, Shard()).error
+            monitor.finish_cycle()
+    _show(store, search, limit, json)
     if faults:
         raise DefinitionError("\n".join(faults))
     if down:
-        raise typer.Exit(3)
+        raise typer.Exit(NOT_MEASURED)
 
 
-def _show(search: str, limit: int, json: bool) -> None:
-    store = get_store()
+def _show(store: Store, search: str, limit: int, json: bool) -> None:
     counts, datasets = records.counts(store), records.datasets(store, search=search, limit=limit)
     down = {look.source: look.error for look in records.last_looks(store) if look.error}
     if json:

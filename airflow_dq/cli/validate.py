@@ -73,6 +73,10 @@ def problem_of(path: Path) -> str | None:
             from airflow_dq.catalog.settings import read_settings
 
             read_settings(path)
+        elif "subscriptions" in keys:
+            from airflow_dq.health.subscriptions import read_file
+
+            read_file(path)
         else:
             load_suite(path)
     except DefinitionError as error:

@@ -28,8 +28,7 @@ _NEXT_STEPS = {
     "readable": "Check the dataset's permissions and its newest files.",
     "source": "Restore the source. Its datasets are not judged until it is back.",
 }
-# The most is enough to have seen two ends of a month.
-_FEWEST_VOLUMES, _MOST_VOLUMES = 7, 70
+_FEWEST_VOLUMES = 7
 # A dataset this long overdue when it is first seen was given up, and a warehouse holds thousands like it.
 _GIVEN_UP = 3 * DAY
 
@@ -202,7 +201,7 @@ def _volumes(watch: Watch, now: float) -> Iterator[Finding]:
 def volume(watch: Watch, position: int, now: float) -> Finding | None:
     """One arrival against those before it: by rows where they are known, else by size. `skipped` means not yet."""
     arrival = watch.arrivals[position]
-    earlier = watch.arrivals[0 if watch.grain == "hour" else max(0, position - _MOST_VOLUMES) : position]
+    earlier = watch.arrivals[:position]
     by_rows = arrival.rows is not None and all(other.rows is not None for other in earlier[-_FEWEST_VOLUMES:])
     amount, noun = (attrgetter("rows"), "row") if by_rows else (attrgetter("size"), "byte")
     if (value := amount(arrival)) is None:

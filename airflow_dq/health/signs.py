@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import pairwise
 from operator import attrgetter
+from statistics import median
 from typing import Protocol, runtime_checkable
 from urllib.parse import unquote
 
@@ -19,6 +21,8 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 
 # Enough for two weeks of an hourly dataset, which is what it takes to see its weekends twice.
 KEPT_ARRIVALS = 400
+# Of the others, enough to have seen two ends of a month. Every cycle reads them all, so no more are kept.
+_KEPT_TIME, FEWEST_KEPT = 70 * DAY, 30
 # The newest partitions are read again in every cycle, so that a repair is noticed.
 REREAD = 3
 
@@ -157,7 +161,10 @@ def groups_to_read(partitions: Iterable[str], known: Sequence[Arrival], zone: tz
             head = partition.partition("/")[0]
             groups.setdefault(head, Group(head, None, [])).partitions.append(partition)
         order = lambda group: int(numbers[group.key or ""])  # noqa: E731
-    newest = sorted(groups.values(), key=order)[-KEPT_ARRIVALS:]
+    newest = sorted(groups.values(), key=order)
+    if len(known) >= FEWEST_KEPT and known[0].key in groups:
+        newest = newest[newest.index(groups[known[0].key]) :]
+    newest = newest[-_to_keep([group.data_time or 0 for group in newest]) :]
     settled = {arrival.key for arrival in known} - {group.key for group in newest[-REREAD:]}
     return [group for group in newest if group.key not in settled]
 
@@ -193,4 +200,10 @@ def merge(known: Sequence[Arrival], seen: Iterable[Arrival]) -> list[Arrival]:
             continue
         before = merged.get(arrival.key)
         merged[arrival.key] = msgspec.structs.replace(arrival, at=before.at) if before else arrival
-    return sorted(merged.values(), key=attrgetter("time"))[-KEPT_ARRIVALS:]
+    arrivals = sorted(merged.values(), key=attrgetter("time"))
+    return arrivals[-_to_keep([arrival.time for arrival in arrivals[-FEWEST_KEPT:]]) :]
+
+
+def _to_keep(times: Sequence[float]) -> int:
+    step = median([b - a for a, b in pairwise(times[-FEWEST_KEPT:])] or [0])
+    return max(FEWEST_KEPT, min(KEPT_ARRIVALS, round(_KEPT_TIME / max(step, 1))))

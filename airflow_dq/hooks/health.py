@@ -9,9 +9,6 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
-from airflow_dq.hooks.settings import config_dir
-from airflow_dq.hooks.store import get_store
-
 from airflow_dq.health import subscriptions
 from airflow_dq.health.definitions import AuditLog, Files, Metastore, Place
 from airflow_dq.health.monitor import Monitor
@@ -22,6 +19,8 @@ from airflow_dq.health.sources.guarded import GuardedSource
 from airflow_dq.health.sources.metastore import MetastoreSource
 from airflow_dq.hooks.alert import alerter
 from airflow_dq.hooks.engine import file_system, find_connection
+from airflow_dq.hooks.settings import config_dir
+from airflow_dq.hooks.store import get_store
 
 if TYPE_CHECKING:
     from airflow_dq.store.health import Look

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 # Each is "module:function", and is called with (task, context, verdict) on the task's main thread, once a phase has
 # been recorded and before a block is raised. They are named, not imported, so that parsing a DAG loads none of them.
-OBSERVERS: tuple[str, ...] = ()
+OBSERVERS: tuple[str, ...] = ("airflow_dq.sidecar.run_length:warn",)
 
 
 def notify(context: Context, verdict: Verdict) -> None:

@@ -130,7 +130,7 @@ def roster(store: Store, source: str) -> list[tuple[str, str, datetime]]:
 def bodies(store: Store, keys: Collection[str]) -> dict[str, bytes]:
     with store.connect() as connection:
         query = sa.select(watches.c.key, watches.c.body).where(watches.c.key.in_(keys))
-        return {key: body for key, body in connection.execute(query)}
+        return {row.key: row.body for row in connection.execute(query)}
 
 
 def save(store: Store, changed: Sequence[Row], at: datetime) -> None:

@@ -1,29 +1,7 @@
 import pytest
 
-from airflow_dq.health.run_length import foresee, predict
-from airflow_dq.health.signs import moment
-from airflow_dq.model.identity import Subject
-from airflow_dq.model.period import Period
-from airflow_dq.model.result import Result, Verdict
-from airflow_dq.model.run import TaskRef
-from tests.support.health import at
-
-LOAD = Subject(dag_id="etl", task_id="load")
-
-
-def run(store, day, rows, seconds=None, limit=600, timeout=None):
-    """Records a run, and gives what was foreseen at its start."""
-    task, period = TaskRef("etl", "load", f"day{day}"), Period.of(moment(at(day)))
-    shared = {"period": period, "status": "passed", "message": ""}
-    pre = Verdict(
-        phase="pre", task=task, results=(Result(name="n", subject=Subject("raw"), series_key="", rows=rows, **shared),)
-    )
-    store.record(pre)
-    foreseen = foresee(store, pre, LOAD, period, timeout)
-    key = LOAD.series_key("run_duration", period)
-    took = Result(name="run_duration", subject=LOAD, series_key=key, value=seconds, band_max=limit, **shared)
-    store.record(Verdict(phase="mid", task=task, results=(took,)))
-    return foreseen
+from airflow_dq.health.run_length import predict
+from tests.support.health import timed_run as run
 
 
 def test_a_fixed_cost_and_a_cost_by_row_are_told_apart_despite_one_slow_run():

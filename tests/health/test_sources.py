@@ -100,10 +100,12 @@ def test_snapshots_dated_files_and_a_corrupt_file_side_by_side(tmp_path):
 
 
 def test_a_second_look_lists_only_the_newest_partitions_and_opens_no_file(tmp_path, monkeypatch):
-    for day in range(1, 21):
-        write(tmp_path / f"orders/dt=2024-03-{day:02}/0.parquet", NOON + day * 24 * HOUR, day)
+    for day in range(100):
+        date = datetime(2023, 11, 1) + timedelta(days=day)
+        write(tmp_path / f"orders/dt={date:%F}/0.parquet", NOON + day * 24 * HOUR, 1)
     source = FileSource("lake", LOCAL, str(tmp_path))
     known = look(source)["orders"].arrivals
+    assert len(known) == 70
     listed, real = [], LOCAL.ls
     monkeypatch.setattr(LOCAL, "ls", lambda path, **options: listed.append(path) or real(path, **options))
     monkeypatch.setattr(LOCAL, "open", None)

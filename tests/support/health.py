@@ -1,5 +1,6 @@
 """A monitor on a real store and a real noise gate, with a clock and a source that a test moves by hand."""
 
+import shutil
 from contextlib import nullcontext
 from datetime import UTC, datetime
 
@@ -8,10 +9,15 @@ import pytest
 from airflow_dq.health import Metastore
 from airflow_dq.health.definitions import Subscription
 from airflow_dq.health.monitor import Monitor
+from airflow_dq.health.run_length import foresee
 from airflow_dq.health.signs import DAY, HOUR, MINUTE, Arrival, Shard, Signs, moment
 from airflow_dq.health.subscriptions import subscribe
 from airflow_dq.health.watch import find_watch
 from airflow_dq.model.alert import Alert
+from airflow_dq.model.identity import Subject
+from airflow_dq.model.period import Period
+from airflow_dq.model.result import Result, Verdict
+from airflow_dq.model.run import TaskRef
 from airflow_dq.store.store import Store
 
 MONDAY = datetime(2024, 4, 8, tzinfo=UTC).timestamp()
@@ -30,7 +36,7 @@ def partition(day, clock="06:00", rows=1000):
 
 
 class Lake:
-    """Its tables are in the namespace `lake`."""
+    """A source whose tables a test writes, in the namespace `lake`."""
 
     def __init__(self, store, webhook=None):
         self.store, self.webhook, self.now = store, webhook, at(-1, "12:00")
@@ -71,7 +77,7 @@ class Lake:
 
     def subscribe(self, consumer, dataset="orders", at_most=None, **wishes):
         alert = Alert(conn_id=consumer, at_most=at_most)
-        wish = Subscription(dataset=dataset, namespace=self.place.name, consumer=consumer, alert=alert, **wishes)
+        wish = Subscription(dataset=dataset, namespace=self.place.namespace, consumer=consumer, alert=alert, **wishes)
         subscribe(self.store, wish, "tester")
         return wish
 
@@ -80,8 +86,8 @@ class Lake:
 
 
 @pytest.fixture
-def lake(tmp_path, webhook):
-    store = Store(f"sqlite:///{tmp_path / 'health.db'}")
+def lake(tmp_path, webhook, empty_store_file):
+    store = Store(f"sqlite:///{shutil.copy(empty_store_file, tmp_path / 'health.db')}")
     yield Lake(store, webhook=webhook)
     store.close()
 
@@ -91,3 +97,17 @@ def only(sent, *words, channel="apprise_default"):
     assert [to for to, _ in sent] == [channel], sent
     for word in words:
         assert word.lower() in sent[0][1].lower(), sent
+
+
+def timed_run(store, day, rows, seconds=None, limit=600, timeout=None, task=("etl", "load"), dataset="raw"):
+    """Records a run of a guarded task, and gives what was foreseen at its start."""
+    ref, period = TaskRef(*task, f"day{day}"), Period.of(moment(at(day)))
+    timed, shared = Subject(dag_id=task[0], task_id=task[1]), {"period": period, "status": "passed", "message": ""}
+    counted = Result(name="rows", subject=Subject(dataset), series_key="", rows=rows, **shared)
+    pre = Verdict(phase="pre", task=ref, results=(counted,))
+    store.record(pre)
+    foreseen = foresee(store, pre, timed, period, timeout)
+    key = timed.series_key("run_duration", period)
+    took = Result(name="run_duration", subject=timed, series_key=key, value=seconds, band_max=limit, **shared)
+    store.record(Verdict(phase="mid", task=ref, results=(took,)))
+    return foreseen

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from airflow_dq.health.signs import (
-    KEPT_ARRIVALS,
+    FEWEST_KEPT,
     REREAD,
     Arrival,
     Group,
@@ -75,7 +75,7 @@ class FileSource:
     def _partitions(self, path: str, known: Sequence[Arrival]) -> dict[str, dict[str, dict[str, Any]]]:
         """The files of each partition. One that is on record, or older than all that are, is not entered."""
         settled = {arrival.key for arrival in known[:-REREAD]}
-        oldest = known[0] if len(known) == KEPT_ARRIVALS else None
+        oldest = known[0] if len(known) >= FEWEST_KEPT else None
         found: dict[str, dict[str, dict[str, Any]]] = {}
         waiting = [""]
         while waiting:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import Body, Form, HTTPException, Response
+from fastapi import Form, HTTPException, Response
 from pydantic import BaseModel
 
 from airflow_dq.config.loading import build
@@ -85,15 +85,13 @@ def _require_own(view: View, state: SubscriptionState) -> None:
         raise HTTPException(403, "Changing someone else's subscription needs the right to edit every DAG.")
 
 
-def _save(view: View, written: dict[str, Any]) -> SubscriptionState:
-    try:
-        wish = build(Subscription, written)
-    except DefinitionError as error:
-        raise HTTPException(422, str(error)) from None
-    namespace = wish.namespace or ""
-    visible = browse.can_see_dataset(view.store, view.access.dags, namespace, wish.dataset)
-    if not visible or find_watch(view.store, namespace, wish.dataset) is None:
+def _require_watched(view: View, namespace: str, dataset: str) -> None:
+    visible = browse.can_see_dataset(view.store, view.access.dags, namespace, dataset)
+    if not visible or find_watch(view.store, namespace, dataset) is None:
         raise HTTPException(404, "The health monitor knows no dataset of this name and namespace that you may read.")
+
+
+def _save(view: View, wish: Subscription) -> SubscriptionState:
     if wish.alert and wish.alert.conn_id:
         view.access.require_connection(wish.alert.conn_id)
     for earlier in _states(view, key=wish.key):
@@ -120,6 +118,8 @@ def subscriptions_page(view: ViewDep, paging: PagingDep, q: str = "") -> Respons
 
 @feature.pages.get("/subscriptions/edit")
 def edit(view: ViewDep, subscription: str = "", namespace: str = "", dataset: str = "") -> Response:
+    if view.access.editable == frozenset():
+        raise HTTPException(403, "Subscribing needs the right to edit a DAG.")
     new = {"namespace": namespace, "dataset": dataset, "consumer": view.access.name}
     return _form(view, Written.of(_one(view, subscription).subscription if subscription else new), subscription)
 
@@ -131,7 +131,11 @@ def submit(view: ViewDep, written: Annotated[Written, Form()], subscription: str
     if earlier:
         _require_own(view, earlier)
     try:
-        saved = _save(view, written.document(earlier.subscription.get("alert", {}) if earlier else {}))
+        _require_watched(view, written.namespace.strip(), written.dataset.strip())
+        alert = earlier.subscription.get("alert", {}) if earlier else {}
+        saved = _save(view, build(Subscription, written.document(alert)))
+    except DefinitionError as error:
+        return _form(view, written, subscription, str(error), 422)
     except HTTPException as refusal:
         return _form(view, written, subscription, refusal.detail, refusal.status_code)
     if earlier and earlier.key != saved.key:
@@ -153,9 +157,10 @@ def list_subscriptions(view: ViewDep, paging: PagingDep, q: str = "") -> Page[Su
 
 @feature.api.put("/subscriptions", tags=["Health"])
 @checks_own_dag
-def put_subscription(view: ViewDep, written: Annotated[dict[str, Any], Body()]) -> SubscriptionState:
+def put_subscription(view: ViewDep, wish: Subscription) -> SubscriptionState:
     """Takes an entry of a subscriptions file. It replaces that consumer's subscription to that dataset."""
-    return _save(view, written)
+    _require_watched(view, wish.namespace or "", wish.dataset)
+    return _save(view, wish)
 
 
 @feature.api.delete("/subscriptions/{subscription}", tags=["Health"], status_code=204)

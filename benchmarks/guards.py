@@ -2,29 +2,26 @@
 
     python benchmarks/guards.py [parse] [task] [stop] [--repeats 15]
 
-`task` and `stop` start a real scheduler, and need PostgreSQL's programs as the tests do.
+It starts a real Airflow, and needs PostgreSQL's programs as the tests do.
 """
 
 import argparse
-import multiprocessing
-import os
 import sys
 import tempfile
-import time
 from datetime import timedelta
 from pathlib import Path
 from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.support.airflow import environment, run_airflow
+from tests.support.airflow import run_airflow, until
 from tests.support.servers import run_postgres
 
 PARSED = """
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, chain
 {imports}
-with DAG("parsed", schedule="@daily"):
+with DAG("{name}", schedule="@daily"):
     tasks = [BashOperator(task_id=f"load_{{n}}", bash_command="echo {{{{ ds }}}}") for n in range(200)]
     chain(*tasks)
 {guards}
@@ -61,33 +58,25 @@ def compare(what, plain, guarded):
     print(f"{what}: {base:.3f} s plain, {ours:.3f} s guarded: {ours - base:+.3f} s, {ours / base:.2f} times")
 
 
-def parse_once(path):
-    import structlog
-    from airflow.dag_processing.processor import DagFileParseRequest, _parse_file
+def parse(airflow, repeats):
+    """The DAG processor parses each file in a child process, whose CPU time it is charged once the child has ended."""
+    processor = airflow.processes["dag-processor"]
 
-    request = DagFileParseRequest(file=str(path), bundle_path=path.parent, bundle_name="dags-folder")
-    began = time.process_time()
-    result = _parse_file(request, structlog.get_logger())
-    assert len(result.serialized_dags) == 1, result.import_errors
-    return time.process_time() - began
+    def spent():
+        until(lambda: not processor.children(), "the parse to end")
+        return processor.cpu_times().children_user + processor.cpu_times().children_system
 
+    def once(name):
+        before = spent()
+        assert not airflow.parse(name)
+        return spent() - before, airflow.query("SELECT last_parse_duration FROM dag WHERE dag_id = :id", id=name)[0][0]
 
-def parse(home, repeats):
-    """As Airflow's DAG processor does it: in a new fork of a process that has imported Airflow and its operators."""
-    os.environ.update(environment(home, f"sqlite:///{home}/airflow.db", logging__logging_level="ERROR"))
-    import airflow.dag_processing.processor
-    import airflow.providers.standard.operators.bash  # noqa: F401
-
-    sources = {"plain": ("", ""), "imported": (IMPORTS, ""), "guarded": (IMPORTS, GUARDS)}
+    sources = {"plain_200": ("", ""), "guarded_200": (IMPORTS, GUARDS)}
     for name, (imports, guards) in sources.items():
-        (home / "dags" / f"{name}.py").write_text(PARSED.format(imports=imports, guards=guards))
-    seconds = {name: [] for name in sources}
-    for _ in range(repeats):
-        for name in sources:
-            with multiprocessing.get_context("fork").Pool(1) as child:
-                seconds[name].append(child.apply(parse_once, [home / "dags" / f"{name}.py"]))
-    compare("Parsing 200 tasks, CPU", seconds["plain"], seconds["guarded"])
-    print(f"  of which the import line: {median(seconds['imported']) - median(seconds['plain']):.3f} s")
+        airflow.add_dags(name, PARSED.format(name=name, imports=imports, guards=guards))
+    rounds = [[once(name) for name in sources] for _ in range(repeats)]
+    for position, what in enumerate(("CPU", "as Airflow reports it")):
+        compare(f"Parsing 200 tasks, {what}", *([each[side][position] for each in rounds] for side in (0, 1)))
 
 
 def task(airflow, repeats):
@@ -122,15 +111,16 @@ def main():
     parser.add_argument("parts", nargs="*", default=["parse", "task", "stop"])
     parser.add_argument("--repeats", type=int, default=15)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        if "parse" in options.parts:
-            parse(Path(folder, "parse"), options.repeats)
-        if {"task", "stop"} & set(options.parts):
-            with run_postgres() as postgres, run_airflow(postgres, Path(folder, "airflow")) as airflow:
-                if "task" in options.parts:
-                    task(airflow, options.repeats)
-                if "stop" in options.parts:
-                    stop(airflow)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        run_postgres() as postgres,
+        run_airflow(postgres, Path(folder)) as airflow,
+    ):
+        for part in (parse, task):
+            if part.__name__ in options.parts:
+                part(airflow, options.repeats)
+        if "stop" in options.parts:
+            stop(airflow)
 
 
 if __name__ == "__main__":

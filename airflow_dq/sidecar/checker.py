@@ -12,7 +12,7 @@ from airflow_dq.hooks.runner import build_runner
 from airflow_dq.hooks.store import get_store
 from airflow_dq.model.result import Result, Verdict
 from airflow_dq.model.secrets import describe
-from airflow_dq.sidecar import notes, report
+from airflow_dq.sidecar import notes, observers, report
 from airflow_dq.sidecar.context import run_from_context
 from airflow_dq.sidecar.recheck import BLOCK_KEY, REQUEST_KEY
 
@@ -94,6 +94,7 @@ class Checker:
 
     def settle(self, verdict: Verdict, *, quietly: bool = False) -> Verdict:
         """Record, alert, log and call ``on_result``. Nothing here can change the verdict, or raise."""
+        observers.announce(self.context, verdict)
         try:
             with build_runner() as runner:
                 verdict = runner.settle(verdict)

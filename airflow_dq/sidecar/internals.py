@@ -128,3 +128,10 @@ def fail_and_exit(context: Context, error: BaseException) -> NoReturn:
         _runner().finalize(ti, ti.state, context, structlog.get_logger("task"), error)
     finally:
         os._exit(code)
+
+
+def start_dag_run(dag_id: str, run_id: str, run_after: datetime, conf: dict[str, Any]) -> None:
+    """Unless it is there already. The public way, an exception, ends the task that raises it."""
+    from airflow.sdk.execution_time.comms import TriggerDagRun
+
+    _runner().SUPERVISOR_COMMS.send(TriggerDagRun(dag_id=dag_id, run_id=run_id, run_after=run_after, conf=conf))

@@ -15,11 +15,26 @@ log = logging.getLogger(__name__)
 
 # Each is "module:function", and is called with (task, context, verdict) on the task's main thread, once a phase has
 # been recorded and before a block is raised. They are named, not imported, so that parsing a DAG loads none of them.
-OBSERVERS: tuple[str, ...] = ("airflow_dq.sidecar.run_length:warn",)
+OBSERVERS: tuple[str, ...] = (
+    "airflow_dq.sidecar.run_length:warn",
+    "airflow_dq.sidecar.lineage:keep_versions",
+    "airflow_dq.sidecar.outward:mark_assets",
+    "airflow_dq.sidecar.outward:send_openlineage",
+)
+# The same, but before the verdict is recorded and its alerts are worded, and so maybe on the watchdog's thread.
+BEFORE: tuple[str, ...] = ("airflow_dq.sidecar.lineage:collect",)
+
+
+def announce(context: Context, verdict: Verdict) -> None:
+    _call(BEFORE, context, verdict)
 
 
 def notify(context: Context, verdict: Verdict) -> None:
-    for name in OBSERVERS:
+    _call(OBSERVERS, context, verdict)
+
+
+def _call(names: tuple[str, ...], context: Context, verdict: Verdict) -> None:
+    for name in names:
         try:
             resolve_name(name)(context["task"], context, verdict)
         except (Exception, SystemExit):

@@ -167,3 +167,20 @@ def test_a_hundred_guards_open_no_connection_and_load_no_engine(tmp_path):
     assert not {name.partition(".")[0] for name in added} & heavy
     assert not [name for name in added if name.startswith(("airflow_dq.engines", "airflow_dq.store"))]
     assert (connections, tasks) == ([], 102)
+
+
+@pytest.mark.slow
+def test_the_dag_processor_loads_the_model_before_it_forks(tmp_path):
+    source = """
+        import sys
+        import airflow
+
+        check = sys.modules["airflow_dq.model.check"].Check
+        assert check.__pydantic_complete__
+        check(sys.modules["airflow_dq.metrics"].RowCount(), mni=1)
+    """
+    command = [sys.executable, "-c", textwrap.dedent(source), "dag-processor"]
+    done = subprocess.run(
+        command, env=environment(tmp_path, f"sqlite:///{tmp_path}/a.db"), capture_output=True, text=True
+    )
+    assert "DefinitionError: <string>:7: Check 'row_count': unknown key 'mni'" in done.stderr

@@ -164,6 +164,7 @@ class Airflow(_Home):
         super().__init__(home, env)
         self.url = env["AIRFLOW__API__BASE_URL"].rstrip("/")
         self.store = store
+        self.processes = {}
         self._tokens = {}
 
     def token(self, user="admin"):
@@ -285,6 +286,7 @@ def run_airflow(postgres, home, **options):
             "dag-processor": [],
         }
         running = {name: stack.enter_context(_component(home, airflow.env, name, *a)) for name, a in commands.items()}
+        airflow.processes = running
 
         def ready():
             for name, process in running.items():

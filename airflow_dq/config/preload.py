@@ -1,0 +1,20 @@
+"""What every guarded DAG file needs, loaded once in a process that forks to parse each."""
+
+from typing import Any
+
+from pydantic.dataclasses import rebuild_dataclass
+
+from airflow_dq import metrics, rules
+from airflow_dq.model.check import Check, Suite
+from airflow_dq.model.dataset import Dataset
+
+
+def preload() -> None:
+    """Build the validators that are otherwise built on first use."""
+    built_in: list[Any] = [cls for module in (metrics, rules) for cls in vars(module).values() if hasattr(cls, "type")]
+    for cls in (Dataset, Check, Suite, *built_in):
+        # Pydantic would put its own constructor in place of the one that words the errors.
+        constructor = cls.__init__
+        rebuild_dataclass(cls)
+        cls.__init__ = constructor
+    Dataset("preloaded", table="{{ ds }}")  # Jinja compiles its lexer on meeting its first template.

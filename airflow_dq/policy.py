@@ -7,6 +7,7 @@ nothing until there is something to apply, and a broken file fails tasks, never 
 from __future__ import annotations
 
 import logging
+import sys
 import time
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
     from airflow_dq.config.guards import Entry
 
 log = logging.getLogger(__name__)
+
+# The DAG processor parses each file in a new fork, again and again. What it has loaded itself, no fork pays for.
+if sys.argv[1:2] == ["dag-processor"]:
+    from airflow_dq.config.preload import preload
+
+    preload()
 
 
 @hookimpl

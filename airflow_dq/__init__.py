@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from airflow_dq import metrics, rules
-    from airflow_dq.model.about import About
     from airflow_dq.config.expectations import from_expectations
+    from airflow_dq.model.about import About
     from airflow_dq.model.alert import Alert
     from airflow_dq.model.check import Check, Suite
     from airflow_dq.model.dataset import Dataset
     from airflow_dq.model.errors import DefinitionError
     from airflow_dq.model.result import Result, Verdict
+    from airflow_dq.records.frames import quarantine
     from airflow_dq.sidecar.describe import describe
     from airflow_dq.sidecar.guard import guard
 
@@ -28,6 +29,7 @@ __all__ = [
     "from_expectations",
     "guard",
     "metrics",
+    "quarantine",
     "rules",
 ]
 
@@ -44,6 +46,7 @@ _HOMES = {
     "describe": "sidecar.describe",
     "from_expectations": "config.expectations",
     "guard": "sidecar.guard",
+    "quarantine": "records.frames",
 }
 
 

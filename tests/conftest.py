@@ -2,7 +2,14 @@ import os
 
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.servers", "tests.support.engines", "tests.support.airflow", "tests.support.channels"]
+pytest_plugins = [
+    "tests.support.servers",
+    "tests.support.engines",
+    "tests.support.checks",
+    "tests.support.airflow",
+    "tests.support.records",
+    "tests.support.channels",
+]
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 

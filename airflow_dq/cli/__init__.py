@@ -11,10 +11,13 @@ from typer.core import TyperGroup
 COMMANDS = (
     "check",
     "backfill",
+    "profile",
+    "suggest",
     "history",
     "validate",
     "recheck",
     "health",
+    "catalog",
     "demo",
     "doctor",
     "db",

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from airflow_dq.config import yaml
 from airflow_dq.model.check import Suite
+from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.definition import Location, document, problems
 from airflow_dq.model.errors import DefinitionError, did_you_mean
 from airflow_dq.model.registry import adapter
@@ -136,6 +137,14 @@ def load_suite(suite: Suite | str | os.PathLike[str], base: Path | None = None) 
     except OSError:
         return read_document(path).build(Suite)
     return _load(path, status.st_ino, status.st_mtime_ns, status.st_size)
+
+
+def load_dataset(path: Path) -> Dataset:
+    """The dataset of a suite's file, which need not have checks yet."""
+    found = read_document(path.expanduser())
+    if not isinstance(found.data, Mapping) or "dataset" not in found.data:
+        raise DefinitionError(f"{found.where()}: 'dataset' is missing")
+    return replace(found, data=found._anchored(found.data)).build(Dataset, "dataset")
 
 
 @lru_cache(maxsize=1024)

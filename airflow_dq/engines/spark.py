@@ -13,6 +13,7 @@ from sqlglot import exp
 from airflow_dq.engines.base import Rows, Schema
 from airflow_dq.engines.dbapi import data_type
 from airflow_dq.engines.remote import RemoteEngine
+from airflow_dq.engines.spark_files import read
 from airflow_dq.engines.spark_sessions import borrow, configure, is_connect, share
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.errors import MeasurementError
@@ -66,6 +67,19 @@ class SparkEngine(RemoteEngine):
         with self.running():
             return self._with_frame(self.sql(query), lambda frame: frame)
 
+    def hand_back(self, query: exp.Expr) -> Any:
+        """The query's rows as a DataFrame of the session that the engine was given, so that it outlives the engine."""
+        session, sql = self._origin, self.sql(query)
+        if not is_connect(session):
+            frame = self.native(query)
+            datasets = session._jvm.org.apache.spark.sql.classic.Dataset
+            return type(frame)(datasets.ofRows(session._jsparkSession, frame._jdf.queryExecution().analyzed()), session)
+        with self.running():
+            # A Connect plan looks its views up each time it runs, so they have to stay.
+            for name in (name for name in self._views if name in sql):
+                self._views[name](session, name)
+            return session.sql(sql)
+
     def _connect(self) -> _Session:
         with ExitStack() as stack:
             spark = stack.enter_context(borrow(self._origin, self._remote, self._conf))
@@ -76,8 +90,6 @@ class SparkEngine(RemoteEngine):
             return _Session(spark, stack.pop_all())
 
     def _files(self, dataset: Dataset) -> exp.Expr:
-        from airflow_dq.engines.spark_files import read
-
         return self._view(lambda spark, name: read(spark, dataset).createTempView(name))
 
     def _frame(self, frame: Any) -> exp.Expr:

@@ -1,11 +1,13 @@
 """What to measure. A metric declares what it needs, and the runner shares scans among all that do."""
 
+from airflow_dq.metrics.balance import Difference, Imbalance, MismatchCount
 from airflow_dq.metrics.counts import DistinctCount, DuplicateCount, NanCount, NullCount, NullRate, RowCount
 from airflow_dq.metrics.custom import Python, Sql
 from airflow_dq.metrics.distribution import Entropy, MutualInformation, Skew
 from airflow_dq.metrics.drift import Drift, NoveltyRate
 from airflow_dq.metrics.expectations.metric import Expectation
 from airflow_dq.metrics.freshness import Freshness
+from airflow_dq.metrics.rows import ValidRate
 from airflow_dq.metrics.schema import Schema
 from airflow_dq.metrics.statistics import Correlation, Max, Mean, Min, Quantile, Stddev, Sum
 from airflow_dq.metrics.timing import EndDelay, RunDuration, StartDelay
@@ -16,6 +18,7 @@ from airflow_dq.model.registry import register
 __all__ = [
     "Correlation",
     "DataMetric",
+    "Difference",
     "DistinctCount",
     "Drift",
     "DuplicateCount",
@@ -23,12 +26,14 @@ __all__ = [
     "Entropy",
     "Expectation",
     "Freshness",
+    "Imbalance",
     "InvalidCount",
     "InvalidRate",
     "Max",
     "Mean",
     "Measurement",
     "Min",
+    "MismatchCount",
     "MutualInformation",
     "NanCount",
     "NoveltyRate",
@@ -45,6 +50,7 @@ __all__ = [
     "StartDelay",
     "Stddev",
     "Sum",
+    "ValidRate",
     "ViolationCount",
     "ViolationRate",
     "register",

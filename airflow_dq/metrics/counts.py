@@ -103,3 +103,11 @@ class DuplicateCount(DataMetric):
 
     def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
         return share(self, int(found["value"]), found["rows"])
+
+    def failing(self, table: Table) -> exp.Expr:
+        # The first row of a key is the least by its other columns, so that it is the same one each time.
+        keys = [table.column(name) for name in self.columns]
+        sortable = [each for each in table.columns if each.kind not in ("struct", "other")] or keys
+        order = {f"c{at}": each for at, each in enumerate(sortable)}
+        window = f"PARTITION BY :keys ORDER BY {', '.join(f':{name} NULLS LAST' for name in order)}"
+        return table.sql(f"row_number() OVER ({window}) > 1", keys=keys, **order)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from airflow_dq.model.about import About
 from airflow_dq.model.definition import Misplaced, Name, OneOrMore, Text, definition
@@ -86,6 +86,21 @@ class FileOptions:
 
 
 @definition
+class Samples:
+    """What the store and the pages may show of a dataset's values."""
+
+    _: KW_ONLY
+    rows: Annotated[int, Field(ge=0, le=100)] = 5
+    """How many failing rows a failed check keeps."""
+    mask: Annotated[tuple[Text, ...], OneOrMore] = ()
+    omit: Annotated[tuple[Text, ...], OneOrMore] = ()
+
+    def hides(self, column: str) -> bool:
+        whole = column.casefold().partition(".")[0]
+        return any(name.casefold().partition(".")[0] == whole for name in (*self.mask, *self.omit))
+
+
+@definition
 class Dataset:
     """A table, files, a query or a DataFrame. Its namespace and name are its identity everywhere."""
 
@@ -105,6 +120,7 @@ class Dataset:
     dialect: SqlDialect = "spark"
     grain: Grain | None = None
     timezone: Zone | None = None
+    samples: Samples = field(default_factory=Samples)
     timeout: Bound = 3600
     """Seconds that one query may take."""
     about: About | None = field(default=None, compare=False, repr=False)

@@ -6,7 +6,9 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import PlainValidator, WithJsonSchema
 
 from airflow_dq.model.dataset import SqlDialect, Template
 from airflow_dq.model.definition import definition
@@ -16,6 +18,7 @@ from airflow_dq.model.registry import Registered, Registry
 if TYPE_CHECKING:
     from sqlglot import exp
 
+    from airflow_dq.model.evidence import Evidence
     from airflow_dq.model.run import Run
     from airflow_dq.model.table import Need, Table
 
@@ -35,6 +38,7 @@ class Measurement:
     """False while the value can still grow, so that only `max` is judged."""
     detail: Mapping[str, Any] = field(default_factory=dict)
     """JSON that is kept with the result."""
+    evidence: Evidence | None = field(default=None, repr=False)
     absent: bool = False
     """The error is that a file, table or column is not there."""
     rows: int | None = None
@@ -98,6 +102,19 @@ class DataMetric(Metric):
     def failing(self, table: Table) -> exp.Expr | None:
         """The condition that is true for exactly the rows at fault, if the metric has one. `where` is not in it."""
         return None
+
+
+def _inner(value: Any) -> DataMetric:
+    if not isinstance(metric := METRICS.read(value), DataMetric) or metric.needs_previous:
+        raise ValueError(f"'{metric.type}' is not measured from one period's rows, so it cannot stand here")
+    return metric
+
+
+# The schema of all metrics would hold itself.
+InnerMetric = Annotated[
+    DataMetric, PlainValidator(_inner), WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "string"}]})
+]
+"""A metric as an argument of another."""
 
 
 class TimingMetric(Metric):

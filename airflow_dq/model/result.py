@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from airflow_dq.model.alert import Alert
 from airflow_dq.model.check import Action, Status
+from airflow_dq.model.evidence import Evidence
 from airflow_dq.model.identity import Subject
 from airflow_dq.model.metric import Unit
 from airflow_dq.model.numbers import Number
@@ -59,8 +60,12 @@ class Result:
     detail: Mapping[str, Any] = field(default_factory=dict)
     sql: tuple[str, ...] = ()
     seconds: float = 0.0
+    evidence: Evidence | None = field(default=None, repr=False, compare=False)
+    """Failing rows, or their keys. The store keeps them apart, and no alert is given them."""
     alerts: tuple[Alert, ...] = ()
     """The check's, suite's and guard's alert settings, in that order. They are not stored."""
+    columns: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
+    """On a suite's first result: the columns and types that measuring saw. Only the catalog keeps them."""
 
     @property
     def check_key(self) -> str:

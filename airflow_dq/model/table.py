@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from sqlglot import exp
 
     from airflow_dq.model.dataset import Dataset
+    from airflow_dq.model.evidence import Faults
+    from airflow_dq.model.metric import DataMetric, Measurement
     from airflow_dq.model.period import Period
     from airflow_dq.model.run import Run
 
@@ -120,6 +122,15 @@ class Table(Protocol):
 
     def other(self, dataset: Dataset) -> Table:
         """Another dataset on the same engine."""
+
+    def beside(self, dataset: Dataset) -> Table:
+        """Another dataset on its own engine, narrowed by the same `where`."""
+
+    def measure(self, metric: DataMetric) -> Measurement:
+        """Another metric of these rows, in scans of its own."""
+
+    def faults(self, metric: DataMetric) -> Faults:
+        """The keys that a `mismatch_count` or a `valid_rate` finds at fault."""
 
     def at(self, period: Period) -> Table | None:
         """The same dataset in another period; None if its templates render the same there, or it has no files."""

@@ -68,6 +68,7 @@ def judge(
         final=measured.final,
         definition={key: _masked(value) for key, value in written.items() if value},
         detail=measured.detail,
+        evidence=measured.evidence,
         sql=measured.sql,
         seconds=measured.seconds,
         **numbers,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from airflow_dq.metrics.balance import MismatchCount
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.definition import changed
 from airflow_dq.model.errors import ConnectionFault, MeasurementError, Missing
@@ -65,6 +66,8 @@ def fingerprint(dataset: Dataset, run: Run, item: Item) -> str:
 class Measurer:
     def __init__(self, sources: Sources, dataset: Dataset, previous: Previous | None = None) -> None:
         self._sources, self._dataset, self._previous = sources, dataset, previous
+        self.scanned: Table | None = None
+        """The last period that was measured alone."""
 
     def measure(self, runs: Sequence[Run], items: Sequence[Item]) -> list[dict[Item, Measured]]:
         """For each run, oldest first. Nothing is raised: what went wrong is a measurement too."""
@@ -82,8 +85,15 @@ class Measurer:
             self._together(jobs)
         for own in jobs:
             if pending := [job for job in own.values() if not job.into]:
-                self._scan(pending[0].table, None, [[job] for job in pending])
+                self.scanned = pending[0].table
+                self._scan(self.scanned, None, [[job] for job in pending])
         return measured
+
+    def measure_within(self, table: Table, metric: DataMetric) -> Measurement:
+        """A metric that is an argument of another, and so is rendered already."""
+        job = _Job(Item(metric), metric, table, {})
+        self._scan(table, None, [[job]])
+        return job.into[()]
 
     def _together(self, jobs: list[dict[Item, _Job]]) -> None:
         """Whatever fails here is left for each period alone, so that one bad day does not spoil the year."""
@@ -189,7 +199,8 @@ class Measurer:
         metric = job.metric
         if (job.item.by or metric.reads_dataset) and table.blank:
             found["rows"] = 0
-            return replace(NO_ROWS, value=metric.without_rows)
+            missing = table.faults(metric) if isinstance(metric, MismatchCount) else None
+            return replace(NO_ROWS, value=metric.without_rows, evidence=missing)
         if found.get("rows") == 0 and metric.needs_rows:
             return NO_ROWS
         if has_queries:

@@ -66,7 +66,9 @@ class Runner:
         for suite in suites:
             from airflow_dq.runner.suites import SuiteEvaluator
 
-            results += SuiteEvaluator(self.store, self._sources, suite, action, alert).results(run)
+            # A mid-check that fails has work to stop, and must not wait for a sample.
+            evaluator = SuiteEvaluator(self.store, self._sources, suite, action, alert)
+            results += evaluator.results(run, samples=phase != "mid")
         return _verdict(run, phase, origin, results, started)
 
     def settle(self, verdict: Verdict) -> Verdict:
@@ -74,7 +76,8 @@ class Runner:
         recorded = self.store.keep(verdict)
         steps: list[Step] = []
         try:
-            steps += self._alerter(verdict) if self._alerter else ()
+            bare = replace(verdict, results=tuple(replace(each, evidence=None) for each in verdict.results))
+            steps += self._alerter(bare) if self._alerter else ()
         except Exception as error:
             log.error("No alert was sent: %s", describe(error))
             steps.append(Step("alert_failed", describe(error)))
@@ -122,6 +125,22 @@ class Runner:
 
         items = [Item(metric) for metric in metrics]
         return [[found[item][()] for item in items] for found in Measurer(self._sources, dataset).measure(runs, items)]
+
+    def count_values(self, dataset: Dataset, runs: Sequence[Run], column: str) -> list[dict[str, int]]:
+        """For each run, the rows of each of a column's values, NULL aside. A period that cannot be counted has none."""
+        from airflow_dq.metrics import RowCount
+        from airflow_dq.runner.measuring import Item, Measurer
+
+        item = Item(RowCount(), (column,))
+        return [
+            {
+                value: each.rows
+                for segment, each in found[item].items()
+                for _, value in segment
+                if value is not None and each.rows
+            }
+            for found in Measurer(self._sources, dataset).measure(runs, [item])
+        ]
 
 
 def _verdict(run: Run, phase: Phase, origin: Origin, results: list[Result], started: datetime) -> Verdict:

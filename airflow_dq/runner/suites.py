@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from airflow_dq.metrics.rows import judges_rows
 from airflow_dq.model.alert import Alert
 from airflow_dq.model.check import Action, Check, Suite
 from airflow_dq.model.errors import MeasurementError
+from airflow_dq.model.evidence import Sample
 from airflow_dq.model.identity import digest
 from airflow_dq.model.metric import DataMetric, Measurement
 from airflow_dq.model.period import Period
@@ -19,11 +21,15 @@ from airflow_dq.runner.evaluating import Case, Evaluator
 from airflow_dq.runner.measuring import Item, Measured, Measurer, Segment, fingerprint
 from airflow_dq.runner.sources import Sources
 from airflow_dq.runner.subjects import subject_of
+from airflow_dq.runner.table import Table
+from airflow_dq.runner.templates import Renderer
 from airflow_dq.store import history
 from airflow_dq.store.store import Store
 
 log = logging.getLogger(__name__)
 
+MAX_SAMPLES = 10
+"""Each costs a query, so only a suite's first failures get one."""
 SEGMENT_MEMORY = 7
 """A segment that has had no rows for so many periods is no longer missed."""
 
@@ -33,7 +39,7 @@ class SuiteEvaluator(Evaluator):
         self, store: Store, sources: Sources, suite: Suite, action: Action | None, alert: Alert | None
     ) -> None:
         super().__init__(store, action, suite.alert, alert)
-        self._dataset = suite.dataset
+        self._dataset, self._sources = suite.dataset, sources
         # Checks that judge one series in different ways share its measurement.
         shared: dict[str, Item] = {}
         self._items: list[tuple[Check, Item]] = []
@@ -61,10 +67,11 @@ class SuiteEvaluator(Evaluator):
             except MeasurementError:
                 continue
 
-    def results(self, run: Run) -> list[Result]:
+    def results(self, run: Run, *, samples: bool = False) -> list[Result]:
         period, whole = run.period(self._dataset), subject_of(self._dataset, run)
         measured = self._ahead.pop(period, {})
         measured |= self._measurer.measure([run], [item for item in self._all if item not in measured])[0]
+        columns = self._measurer.scanned.seen if self._measurer.scanned else ()
         cases = []
         for check, item in self._items:
             family = digest("family", whole.check_key(check.label), period.grain, period.timezone) if item.by else None
@@ -76,7 +83,25 @@ class SuiteEvaluator(Evaluator):
                 key = subject.series_key(check.metric, period)
                 series = Series(check.rule, key, item, segment, use_store=item not in self._undated)
                 cases.append(Case(check, subject, measurement, series, family))
-        return self._judge(run, period, cases, self._baselines)
+        results = self._judge(run, period, cases, self._baselines)
+        results[:1] = [replace(first, columns=columns) for first in results[:1]]
+        failed = [at for at, each in enumerate(results) if samples and each.status == "failed" and not each.evidence]
+        for at in failed[:MAX_SAMPLES]:
+            results[at] = replace(results[at], evidence=self._sample(run, cases[at]))
+        return results
+
+    def _sample(self, run: Run, case: Case) -> Sample | None:
+        metric = case.check.metric
+        if not judges_rows(metric):
+            return None
+        from airflow_dq.runner.faults import sample
+
+        try:
+            table = replace(Table.of(self._sources, self._dataset, run, metric), segment=case.series.segment)
+            return sample(table, Renderer(run, self._dataset).metric(metric))
+        except Exception as error:
+            log.warning("No sample of the rows that fail %s is kept: %s", case.check.label, describe(error))
+            return None
 
     def _vanished(self, item: Item, family: str, period: Period, found: Measured) -> Measured:
         try:

@@ -16,7 +16,8 @@ from airflow_dq.engines.carry import parse
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.definition import changed
 from airflow_dq.model.errors import MeasurementError, Missing, did_you_mean
-from airflow_dq.model.metric import DataMetric
+from airflow_dq.model.evidence import Faults
+from airflow_dq.model.metric import DataMetric, Measurement
 from airflow_dq.model.period import Period
 from airflow_dq.model.run import Run
 from airflow_dq.model.table import DATASET, NO_COLUMNS, Aggregate, Column, Duplicates
@@ -69,6 +70,12 @@ class Table:
         if self.schema_of:
             return self.schema_of.columns
         return [Column(name, kind, trees.kind_of(kind), (name,)) for name, kind in self.source.find()[1]]
+
+    @property
+    def seen(self) -> tuple[tuple[str, str], ...]:
+        """The columns and their types, if they have been asked for. This asks nothing of the engine."""
+        known = "columns" in vars(self) and not self.blank
+        return tuple((column.name, column.type.sql("spark")) for column in self.columns) if known else ()
 
     @property
     def blank(self) -> bool:
@@ -194,6 +201,27 @@ class Table:
             raise MeasurementError(f"{dataset.label} must be on the same connection as {self.dataset.label}")
         dataset = changed(dataset, timezone=dataset.timezone or self.period.timezone)
         return Table(self.sources, dataset, dataset, self.run, host=self.engine, log=self.log)
+
+    def beside(self, dataset: Dataset) -> Table:
+        if self.segment:
+            raise MeasurementError("'by' would miss a segment that only the source has: use 'where'")
+        dataset = changed(dataset, timezone=dataset.timezone or self.period.timezone)
+        # The `where` is the target's, and so is the period that its templates see.
+        written = changed(dataset, grain=self.period.grain, timezone=self.period.timezone)
+        return Table(self.sources, written, dataset, self.run, self.metric, log=self.log)
+
+    def measure(self, metric: DataMetric) -> Measurement:
+        from airflow_dq.runner.measuring import Measurer
+
+        where = () if self.blank or self.where is None else (self.where,)
+        measured = Measurer(self.sources, self.written).measure_within(replace(self, metric=None, extra=where), metric)
+        self.log.extend(measured.sql)
+        return measured
+
+    def faults(self, metric: DataMetric) -> Faults:
+        from airflow_dq.runner.faults import gather
+
+        return gather(self, metric)
 
     def _rendered_at(self, period: Period) -> Dataset:
         return Renderer(self.run.shifted(self.period, period), self.written).dataset(self.written)

@@ -56,7 +56,6 @@ def record(
             try_number=ti.try_number,
             operator=task.operator_name,
             owner=task.owner,
-            emails=[task.email] if isinstance(task.email, str) else list(task.email or ()),
             logical_date=context["dag_run"].logical_date,
             outcome=outcome,
             started_at=started_at,

@@ -17,7 +17,8 @@ Row = Mapping[Any, Any]
 OverrideKind = Literal["override", "false_alarm"]
 
 _TASK = tuple(item.name for item in fields(TaskRef))
-_AS_THEY_ARE = tuple(item.name for item in fields(Result) if item.name not in ("subject", "period", "sql", "alerts"))
+_APART = ("subject", "period", "sql", "alerts", "evidence", "columns")
+_AS_THEY_ARE = tuple(item.name for item in fields(Result) if item.name not in _APART)
 
 SELECT = sa.select(results, *(verdicts.c[name] for name in _TASK if name != "dag_id")).join_from(
     results, verdicts, results.c.verdict_id == verdicts.c.id

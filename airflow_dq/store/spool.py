@@ -4,13 +4,14 @@ import json
 import logging
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from airflow_dq.model.result import Verdict
-from airflow_dq.store import rows
+from airflow_dq.store import evidence, rows
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ class Spool:
             "verdict": rows.verdict_row(verdict),
             "results": rows.result_rows(verdict),
             "steps": rows.step_rows(verdict.id, verdict.steps),
+            "evidence": {each.id: evidence.encode(each.evidence) for each in verdict.results if each.evidence},
         }
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"{verdict.ended_at:%Y%m%dT%H%M%S%f}-{verdict.id}.json"
@@ -47,6 +49,8 @@ class Spool:
             try:
                 content = json.loads(path.read_text(), object_hook=_untagged)
                 found = (rows.result_of(row, row["sql"]) for row in content["results"])
+                kept = {key: evidence.decode(text) for key, text in content["evidence"].items()}
+                found = (replace(each, evidence=kept.get(each.id)) for each in found)
                 verdict = rows.verdict_of(content["verdict"], found, content["steps"])
             except FileNotFoundError:
                 continue

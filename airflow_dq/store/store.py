@@ -17,7 +17,7 @@ from airflow_dq.model.period import Period
 from airflow_dq.model.result import Step, Verdict, now
 from airflow_dq.model.rule import Reading
 from airflow_dq.model.secrets import describe, remember
-from airflow_dq.store import history, rows, schema, summaries, tables
+from airflow_dq.store import evidence, history, rows, schema, summaries, tables
 from airflow_dq.store.rows import OverrideKind, Stored
 from airflow_dq.store.spool import Spool
 from airflow_dq.store.tables import batches, insert
@@ -128,6 +128,8 @@ class Store:
             if steps := [row for verdict in new for row in rows.step_rows(verdict.id, verdict.steps)]:
                 connection.execute(tables.steps.insert(), steps)
             summaries.update(connection, *new)
+            for verdict in new:
+                evidence.record(connection, verdict)
 
     def keep(self, *verdicts: Verdict) -> bool:
         """Record them, or else leave them on disk for later. Says which, and never raises."""

@@ -1,0 +1,111 @@
+"""A target against its source, and debits against credits."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, replace
+from typing import Any
+
+from airflow_dq.metrics.statistics import has_numbers, not_numeric, number
+from airflow_dq.model.dataset import Dataset
+from airflow_dq.model.definition import Columns, Text
+from airflow_dq.model.metric import DataMetric, InnerMetric, Measurement
+from airflow_dq.model.numbers import as_number, exact, nearest
+from airflow_dq.model.registry import register
+from airflow_dq.model.table import Need, Query, Table
+from airflow_dq.model.wording import plural, show
+
+
+@register
+class MismatchCount(DataMetric):
+    """Keys that are missing, extra or changed against the source, which may be on another engine."""
+
+    source: Dataset
+    keys: Columns
+    columns: Columns | None = None
+
+    needs_rows = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.type}({self.source.label})"
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        return {}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        faults = table.faults(self)
+        kinds = Counter(fault.kind for fault in faults.found)
+        note = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
+        if columns := Counter(name for fault in faults.found for name in fault.reasons):
+            note += f"; changes in {', '.join(name for name, _ in columns.most_common(5))}{'...' * (len(columns) > 5)}"
+        if faults.total > len(faults.found):
+            note = f"of the first {len(faults.found):,}: {note}"
+        if not found["rows"]:
+            # There is no value over no rows, yet the keys are wanted: they are what Control has to load.
+            return Measurement(None, f"no rows, and {plural(faults.total, 'key')} in the source", evidence=faults)
+        return Measurement(faults.total, note or f"of {plural(found['rows'], 'row')}", detail=kinds, evidence=faults)
+
+
+@register
+class Difference(DataMetric):
+    """How far a metric lies above the same metric of the source. `relative` divides by the source's value."""
+
+    metric: InnerMetric
+    source: Dataset
+    _: KW_ONLY
+    relative: bool = False
+
+    needs_rows = False
+
+    @property
+    def unit(self) -> Any:  # type: ignore[override]
+        return "change" if self.relative else self.metric.unit
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        return {}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        ours, theirs = table.measure(self.metric), table.beside(self.source).measure(self.metric)
+        for side, where in ((ours, ""), (theirs, f"in {self.source.label}: ")):
+            if side.value is None:
+                return replace(side, note=f"{where}{side.note or 'no data'}")
+        assert ours.value is not None and theirs.value is not None
+        gap, base = exact(ours.value) - exact(theirs.value), abs(exact(theirs.value))
+        if self.relative and gap:
+            gap = gap / base if base else math.copysign(math.inf, gap)
+        here, there = show(ours.value, self.metric.unit, theirs.value), show(theirs.value, self.metric.unit, ours.value)
+        return Measurement(nearest(gap), f"{here} against {there} in {self.source.label}", rows=ours.rows)
+
+
+@register
+class Imbalance(DataMetric):
+    """The gap between debits and credits, NULL being nothing. With `keys`, the sum of each key's own gap."""
+
+    debit: Text
+    credit: Text
+    _: KW_ONLY
+    keys: Columns | None = None
+
+    def needs(self, table: Table) -> Mapping[str, Need]:
+        sides = []
+        for name, column in (("debit", table.column(self.debit)), ("credit", table.column(self.credit))):
+            if not has_numbers(column):
+                raise not_numeric(table, column)
+            # NaN stays in, unlike in `sum`: books that hold one do not balance.
+            value = table.sql(":column", column=column) if column.numeric else number(table, column)
+            sides.append(value.as_(name))
+        keys = [table.sql(":key", key=table.column(name)).as_(f"k{at}") for at, name in enumerate(self.keys or ())]
+        groups = f" GROUP BY {', '.join(key.alias for key in keys)}" if keys else ""
+        gaps = f"SELECT abs(coalesce(sum(debit), 0) - coalesce(sum(credit), 0)) AS gap FROM :rows AS entries{groups}"
+        total = f"SELECT sum(gap), count(CASE WHEN gap <> 0 THEN 1 END), count(*) FROM ({gaps}) AS gaps"
+        counted = {name: table.aggregate("count", side.this) for name, side in zip(("d", "c"), sides, strict=True)}
+        return {"gaps": Query(table.sql(total, rows=table.select(*sides, *keys))), **counted}
+
+    def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
+        if not found["d"] + found["c"]:
+            return Measurement(None, "every amount is NULL")
+        gap, uneven, keys = found["gaps"][0]
+        return Measurement(as_number(gap), f"in {uneven:,} of {plural(keys, 'key')}" if self.keys else "")

@@ -1,0 +1,75 @@
+"""Balance as a task: a target against its source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from airflow_dq import metrics as m
+from airflow_dq.control.watermark import SLICE, Slice
+from airflow_dq.model.check import Check, Suite
+from airflow_dq.model.definition import caller
+from airflow_dq.model.errors import DefinitionError
+from airflow_dq.model.numbers import read_bound
+from airflow_dq.operators.checks import PostCheckOperator
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from airflow_dq.model.dataset import Dataset
+    from airflow_dq.operators.slices import SliceOperator
+
+
+class BalanceOperator(PostCheckOperator):
+    """Compare a target with its source, on one engine or across two. Row counts are always compared.
+
+    :param keys: Compare row by row, and queue the keys that differ.
+    :param columns: With ``keys``, the columns to compare. Left out: all of the source's.
+    :param sums: Columns whose totals must agree.
+    :param metrics: Other metrics that must agree.
+    :param tolerance: The share of the source's value by which counts, sums and metrics may be off, like ``"0.1%"``.
+    :param within: Compare only this watermark's slice.
+
+    The other arguments are those of ``PostCheckOperator``.
+    """
+
+    def __init__(
+        self,
+        *,
+        source: Dataset,
+        target: Dataset,
+        keys: str | Sequence[str] | None = None,
+        columns: str | Sequence[str] | None = None,
+        sums: str | Sequence[str] = (),
+        metrics: Sequence[m.DataMetric] = (),
+        tolerance: float | str = 0,
+        within: SliceOperator | None = None,
+        **kwargs: Any,
+    ) -> None:
+        try:
+            if (limit := read_bound(tolerance)) < 0:
+                raise ValueError("it cannot be below 0")
+        except ValueError as error:
+            raise DefinitionError(f"{caller()}: BalanceOperator: tolerance: {error}") from None
+        if columns is not None and keys is None:
+            raise DefinitionError(f"{caller()}: BalanceOperator: 'columns' are compared row by row, so it needs 'keys'")
+        where = None if within is None else f"{{{{ {SLICE} }}}}"
+
+        def checks() -> Iterator[Check]:
+            for metric in (m.RowCount(), *map(m.Sum, [sums] if isinstance(sums, str) else sums), *metrics):
+                yield Check(m.Difference(metric, source, relative=True, where=where), min=-limit, max=limit)
+            if keys is not None:
+                yield Check(m.MismatchCount(source, keys, columns, where=where), max=0)  # type: ignore[arg-type]
+
+        self.suite = Suite(target, list(checks()))
+        super().__init__(suites=self.suite, **kwargs)
+        self.slice_task_id = within and within.task_id
+        if within is not None:
+            self.set_upstream(within)
+
+    def execute(self, context: Context) -> None:
+        if self.slice_task_id:
+            if not (found := context["ti"].xcom_pull(self.slice_task_id)):
+                raise DefinitionError(f"'{self.slice_task_id}' has opened no slice in this run")
+            context = {**context, SLICE: Slice(found["column"], found["low"], found["high"]).where()}  # type: ignore[misc]
+        super().execute(context)

@@ -1,0 +1,101 @@
+"""Quarantine as a task."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from airflow_dq.metrics.rows import ValidRate, judges_rows
+from airflow_dq.model.check import Check, Suite
+from airflow_dq.model.definition import caller, changed
+from airflow_dq.model.errors import DefinitionError
+from airflow_dq.operators.checks import PostCheckOperator
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from airflow_dq.model.dataset import Dataset
+
+
+class QuarantineOperator(PostCheckOperator):
+    """Split a dataset's rows by a suite's checks, and have its engine write them. Returns the counts.
+
+    :param suite: A suite or its path. Checks that find rows at fault mark the rows; the others run as usual.
+    :param invalid: A ``path`` (a Parquet folder) or a ``table`` for the invalid rows, on the source's connection.
+    :param valid: The same for the valid rows.
+    :param min_valid: The least share of valid rows, like ``"95%"``. Below it the task blocks.
+    :param keys: The columns by which invalid rows enter the queue.
+
+    The other arguments are those of ``PostCheckOperator``.
+    """
+
+    def __init__(
+        self,
+        *,
+        suite: Suite | str | os.PathLike[str],
+        invalid: Dataset,
+        valid: Dataset | None = None,
+        min_valid: float | str = 0,
+        keys: str | Sequence[str] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(suites=[suite], **kwargs)
+        (given,) = self._guard.post
+        try:
+            _vet(given, invalid, valid)
+        except ValueError as error:
+            raise DefinitionError(f"{caller()}: {self._what}: {error}") from None
+        by_row = {check.label: check.metric for check in given.checks if judges_rows(check.metric)}
+        self._metric = ValidRate(by_row, keys=keys)  # type: ignore[arg-type]
+        share = Check(self._metric, min=min_valid, action="block", on_no_data=None if min_valid else "ignore")  # type: ignore[arg-type]
+        others = [check for check in given.checks if check.label not in by_row]
+        self.suite = Suite(given.dataset, [share, *others], alert=given.alert)
+        self._guard = changed(self._guard, post=(self.suite,))
+        self._outputs = (invalid, valid)
+
+    def execute(self, context: Context) -> Any:
+        from airflow_dq.hooks.engine import engine_for
+        from airflow_dq.hooks.store import get_store
+        from airflow_dq.records import split
+        from airflow_dq.runner.runner import Runner
+        from airflow_dq.runner.templates import Renderer
+        from airflow_dq.sidecar.context import run_from_context
+
+        dataset, run = self.suite.dataset, changed(run_from_context(context), returned=self._returned(context))
+        assert run.task is not None
+        name = ".".join(
+            [run.task.dag_id, run.task.task_id, run.task.run_id, *[str(run.task.map_index)] * (run.task.map_index >= 0)]
+        )
+        render = Renderer(run, dataset)
+        invalid, valid = self._outputs
+        with Runner(get_store(), partial(engine_for, writable=True)) as self._writing:
+            table = self._writing.table(dataset, run)
+            counts = split.write(
+                table, render.metric(self._metric), name, render.dataset(invalid), valid and render.dataset(valid)
+            )
+        self.log.info("Of %s rows, %s are valid and %s in quarantine", *(f"{n:,}" for n in asdict(counts).values()))
+        super().execute(context)
+        return asdict(counts) | {"run": split.run_name(name)}
+
+    def on_kill(self) -> None:
+        if runner := getattr(self, "_writing", None):
+            runner.cancel()
+        super().on_kill()
+
+
+def _vet(suite: Suite, *outputs: Dataset | None) -> None:
+    source = suite.dataset
+    if not any(judges_rows(check.metric) for check in suite.checks):
+        raise ValueError("none of the suite's checks finds single rows at fault, as null_count or invalid_count does")
+    if split := next((check for check in suite.checks if check.by and judges_rows(check.metric)), None):
+        raise ValueError(f"a row passes '{split.label}' or fails it, whatever its segment: leave out 'by'")
+    for output in filter(None, outputs):
+        if (output.path is None and output.table is None) or output.format not in (None, "parquet"):
+            raise ValueError(f"'{output.name}' must be a 'table', or the 'path' of a Parquet folder")
+        if output.conn_id not in (None, source.conn_id):
+            raise ValueError(f"the source's engine writes '{output.name}', so it cannot be on another connection")
+        if output.table and source.conn_id is None and source.engine != "spark" and source.frame is None:
+            raise ValueError(f"with no connection there is no database for the table '{output.table}': give a 'path'")

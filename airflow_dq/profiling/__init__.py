@@ -1,0 +1,1 @@
+"""Describes a dataset's columns, and suggests checks from its past."""

@@ -1,0 +1,1 @@
+"""Marks rows, and splits the valid from the invalid."""

@@ -99,9 +99,10 @@ def _registered(group: str) -> None:
 def _plugin() -> str:
     from airflow_dq.hooks.settings import base_url
     from airflow_dq.ui.app import create_app
+    from airflow_dq.ui.host import Host
 
     _registered("airflow.plugins")
-    create_app()
+    create_app(Host())
     return f"it loads, and alerts link to {base_url()}"
 
 
@@ -129,6 +130,8 @@ def _guarded_suites() -> Iterator[Suite]:
 
 def _alerts(send: bool) -> str:
     from airflow_dq.hooks.alert import AlertHook
+    from airflow_dq.hooks.store import get_store
+    from airflow_dq.store.outbox import undelivered
 
     if send:
         delivered, words = AlertHook().test_connection()
@@ -136,9 +139,13 @@ def _alerts(send: bool) -> str:
             raise DefinitionError(words)
         return words
     try:
-        return f"they go to {', '.join(AlertHook().services())}. --send-alert tries that"
+        services = AlertHook().services()
     except Exception as error:
         raise _Warning(f"nobody would hear of an alarm: {describe(error)}") from None
+    count, reason = undelivered(get_store())
+    if count:
+        raise _Warning(f"{plural(count, 'alert')} not delivered: {reason}")
+    return f"they go to {', '.join(services)}. --send-alert tries that"
 
 
 def _connection(conn_id: str) -> str:

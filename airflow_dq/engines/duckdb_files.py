@@ -36,7 +36,8 @@ def select_all(fetch: Fetch, files: Files, options: FileOptions, filesystem: Any
         return _NOTHING
     source = _source(files.paths)
     if files.format == "parquet":
-        return f"FROM read_parquet({source}, union_by_name = true)"
+        # Most writers leave NaN out of a file's statistics, from which DuckDB would conclude that there is none.
+        return f"FROM read_parquet({source}, union_by_name = true, can_have_nan = true)"
     if files.format == "json":
         # The types are found once, from every line, and not again for each query.
         found = fetch(f"DESCRIBE FROM read_json({_paths(files.paths)}, {_WHOLE_JSON}, hive_partitioning = false)")
@@ -58,7 +59,10 @@ def study_csv(fetch: Fetch, paths: Iterable[str], options: FileOptions, filesyst
     raw = " UNION ALL BY NAME ".join(_raw_cells(layout, alike, options) for layout, alike in layouts.items())
     names = [name for name, *_ in fetch(f"DESCRIBE {raw}")]
     missing = ", ".join(quoted(str(value)) for value in options.null_values) or "NULL"
-    each = (f"CASE WHEN trim({n}) IN ({missing}) THEN NULL ELSE {n} END AS {n}" for n in map(identifier, names))
+    cell = "{0}" if "" in options.null_values else "coalesce({0}, '')"
+    each = (
+        f"CASE WHEN trim({n}) IN ({missing}) THEN NULL ELSE {cell.format(n)} END AS {n}" for n in map(identifier, names)
+    )
     cells = f"(SELECT {', '.join(each)} FROM ({raw}))"
     semicolons = any(layout.delimiter == ";" for layout in layouts)
     return Csv(dict(layouts), spellings(fetch, cells, names, options, semicolons), cells)
@@ -70,7 +74,7 @@ def _raw_cells(layout: Layout, paths: list[str], options: FileOptions) -> str:
     read = (
         f"read_csv({_source(paths)}, hive_types_autocast = false, auto_detect = false, header = false,"
         f" skip = {layout.skip}, delim = {quoted(layout.delimiter)}, quote = {quote}, escape = {quote},"
-        f" nullstr = chr(1), encoding = {quoted(options.encoding)}, columns = {{{columns}}})"
+        f" nullstr = '', encoding = {quoted(options.encoding)}, columns = {{{columns}}})"
     )
     # A spreadsheet saves an empty row as separators alone. With one column, that is how a NULL is written.
     filled = " OR ".join(f"{identifier(name)} <> ''" for name in layout.names) if layout.names[1:] else "true"

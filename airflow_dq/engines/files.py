@@ -1,8 +1,9 @@
 """Finds a dataset's files: one file, a folder, or a glob. Folders of other partitions are never listed."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -31,21 +32,24 @@ def find_files(dataset: Dataset, filesystem: Any = None) -> Files:
     roots = [root] if fs.exists(root) else [each for each in fs.glob(root) if not _hidden(each)]
     if not roots:
         raise Missing(f"there is no file or folder {path}")
-    wanted = {key.casefold(): str(value) for key, value in dataset.partition.items()}
-    found = [each for root in roots for each in _walk(fs, fs.info(root), wanted)]
-    if not found:
-        others = (each for root in roots for each in _walk(fs, fs.info(root), {}))
-        found = (
-            [sample] if (sample := next((each for each in others if dataset.format or file_format(each)), "")) else []
-        )
+    files = choose(dataset, lambda wanted: (each for root in roots for each in _walk(fs, fs.info(root), wanted)))
+    return Files(files.format, tuple(map(fs.unstrip_protocol, files.paths))) if filesystem else files
+
+
+def choose(dataset: Dataset, listing: Callable[[Mapping[str, str]], Iterable[str]]) -> Files:
+    """`listing` gives the files under the dataset's path, less those that `is_other_partition` rules out."""
+    found = list(listing({key.casefold(): str(value) for key, value in dataset.partition.items()}))
+    found = found or list(islice((each for each in listing({}) if dataset.format or file_format(each)), 1))
     formats = {file_format(each) for each in found} - {None}
     if not dataset.format and found and len(formats) != 1:
         held = " and ".join(sorted(map(str, formats))) if formats else "files of no known suffix"
-        raise MeasurementError(f"{path} holds {held}: give 'format' (parquet, csv or json), or narrow it with a glob")
+        raise MeasurementError(
+            f"{dataset.path} holds {held}: give 'format' (parquet, csv or json), or narrow it with a glob"
+        )
     chosen = dataset.format or next(iter(formats), None) or "parquet"
     # Hive names its files 000000_0, so where none has the suffix, all are data.
     paths = [each for each in found if file_format(each) == chosen or not Path(each).suffix] or found
-    return Files(chosen, tuple(sorted(fs.unstrip_protocol(each) if filesystem else each for each in paths)))
+    return Files(chosen, tuple(sorted(paths)))
 
 
 def file_format(path: str) -> str | None:
@@ -64,12 +68,16 @@ def _walk(fs: Any, entry: Mapping[str, Any], wanted: Mapping[str, str]) -> Itera
         if entry["size"]:
             yield name
         return
-    key, is_partition, value = name.rpartition("/")[2].partition("=")
-    if is_partition and key.casefold() in wanted and not _may_equal(unquote(value), wanted[key.casefold()]):
+    if is_other_partition(name.rpartition("/")[2], wanted):
         return
     for child in sorted(fs.ls(name, detail=True), key=lambda each: each["name"], reverse=True):
         if child["name"].rstrip("/") != name and not _hidden(child["name"]):
             yield from _walk(fs, child, wanted)
+
+
+def is_other_partition(folder: str, wanted: Mapping[str, str]) -> bool:
+    key, is_partition, value = folder.partition("=")
+    return bool(is_partition) and key.casefold() in wanted and not _may_equal(unquote(value), wanted[key.casefold()])
 
 
 def _may_equal(folder: str, value: str) -> bool:

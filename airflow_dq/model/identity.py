@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from airflow_dq.model.dataset import Dataset
@@ -39,7 +40,7 @@ class Subject:
     def within(self, values: Mapping[str, str | None]) -> "Subject":
         return replace(self, segment=tuple(sorted({**dict(self.segment), **values}.items())))
 
-    @property
+    @cached_property
     def key(self) -> str:
         if self.dataset is None:
             return digest("task", self.dag_id, self.task_id, self.map_index)

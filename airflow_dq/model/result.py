@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, Literal
 from uuid import uuid4
 
@@ -67,7 +68,7 @@ class Result:
     columns: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
     """On a suite's first result: the columns and types that measuring saw. Only the catalog keeps them."""
 
-    @property
+    @cached_property
     def check_key(self) -> str:
         return self.subject.check_key(self.name)
 

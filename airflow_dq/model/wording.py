@@ -28,17 +28,18 @@ def show(value: Number | None, unit: Unit = "number", *apart_from: Number | None
     places = 2 if unit != "number" or abs(value) >= 100 else 4
     while places < 60 and any(_digits(other, unit, places) == _digits(value, unit, places) for other in others):
         places += 1
-    sign = "+" if unit in ("change", "deviations") and value > 0 else ""
-    suffix = {"rate": "%", "change": "%", "seconds": " s", "deviations": " deviations"}.get(unit, "")
-    return f"{sign}{_digits(value, unit, places)}{suffix}"
+    return _in_unit(value, unit, places)
 
 
 def show_limit(value: Number, unit: Unit) -> str:
     """A limit, with every digit that was written."""
-    text = show(value, unit)
-    if not math.isfinite(value):
-        return text
-    return text.replace(text.strip("+% sdeviations"), _digits(value, unit, 60))
+    return _in_unit(value, unit, 60) if math.isfinite(value) else show(value, unit)
+
+
+def _in_unit(value: Number, unit: Unit, places: int) -> str:
+    sign = "+" if unit in ("change", "deviations") and value > 0 else ""
+    suffix = {"rate": "%", "change": "%", "seconds": " s", "deviations": " deviations"}.get(unit, "")
+    return f"{sign}{_digits(value, unit, places)}{suffix}"
 
 
 def _digits(value: Number, unit: Unit, places: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import threading
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from starlette.types import Receive, Scope, Send
 
 _BASE_URL = conf.get("api", "base_url", fallback="") or ""
+_BUILDING = threading.Lock()
 _VIEWS = {
     "nav": "/",
     "dag": "/dags/{DAG_ID}",
@@ -27,8 +29,13 @@ _VIEWS = {
 }
 
 
-@cache
 def _app() -> FastAPI:
+    with _BUILDING:
+        return _build()
+
+
+@cache
+def _build() -> FastAPI:
     from airflow_dq.ui.app import create_app
     from airflow_dq.ui.host import Host
 

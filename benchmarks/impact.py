@@ -4,7 +4,8 @@
 
 Each DAG has 50 tasks in a chain with shortcuts, and each task writes a dataset and has an owner. Each DAG reads
 datasets of the one before it and of random others, earlier or later, and the first reads the last, so the failure
-reaches every node. The baseline is the least that any answer from this store costs: reading and decoding its documents.
+reaches every node. Those datasets are named as Assets and as tables in SQL, and so have to be resolved.
+The baseline is the least that any answer from this store costs: reading and decoding its documents.
 """
 
 import argparse
@@ -42,7 +43,8 @@ def fill(store, dags):
             source.say(task, "airflow", {"owner": [f"team_{d % 40}"]})
             if t % 5 == 0:
                 other = chance.randrange(dags) if t else (d - 1) % dags
-                source.link(nodes.dataset(None, f"table_{other}_{chance.randrange(TASKS)}"), task)
+                table = f"table_{other}_{chance.randrange(TASKS)}"
+                source.link(nodes.table("warehouse", f"dw.{table}") if t else nodes.asset(table, table), task)
         edges += sum(map(len, source.edges.values()))
         stored.save(store, source.documents())
     return edges
@@ -77,7 +79,7 @@ def main():
         for _ in range(ROUNDS):
             *times, advice = timed(lambda: ImpactAdvisor(store, Settings())(effect, effect.results[0]))
             ours.append(times)
-            baseline.append(timed(lambda: [stored.find(store, type) for type in ("lineage", "descriptions")])[:2])
+            baseline.append(timed(lambda: stored.find(store, "lineage"))[:2])
         store.close()
     assert advice.notes[0].startswith(f"Reaches {dags * TASKS:,} tasks, {dags * TASKS - 1:,} datasets"), advice.notes
     assert advice.notes[1] == f"Likely cause: {cause.results[0].message}", advice.notes

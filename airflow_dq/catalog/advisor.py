@@ -1,5 +1,7 @@
 """Impact's say in an alert: its level and channel, who else is told, and which incident it belongs to."""
 
+import gc
+from collections.abc import Callable
 from functools import cache, cached_property
 
 from airflow_dq.alerts.advice import Advice, Audience
@@ -27,6 +29,16 @@ class ImpactAdvisor:
         return Catalog.of(self._store)
 
     def __call__(self, verdict: Verdict, result: Result) -> Advice | None:
+        # A large graph is a million small objects and no garbage. Looking for some would double the time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return self._advise(verdict, result)
+        finally:
+            if collecting:
+                gc.enable()
+
+    def _advise(self, verdict: Verdict, result: Result) -> Advice | None:
         failure = Failure(result, verdict.phase, verdict.task, result.period.start, verdict.ended_at)
         if not failure.hurts:
             return None
@@ -37,7 +49,7 @@ class ImpactAdvisor:
         reached: Reach = self._reach(tuple(failed), tuple(also))
         cause = likely_cause(self._catalog, failure, list(self._failures.values()), self._settings.cause_within)
         level = reached.level(self._settings.levels)
-        notes = [f"Reaches {reached}{_some(reached.dags, ': ')}"] if reached.tasks or reached.datasets else []
+        notes = [f"Reaches {reached}: {_some(reached.dags)}".removesuffix(": ")] if reached.tasks or reached.datasets else []
         if cause:
             notes.append(f"Likely cause: {cause.result.message}")
         if not notes and not (level and (level.alert or not level.always)):
@@ -53,9 +65,9 @@ class ImpactAdvisor:
         )
 
     def _audiences(self, reached: Reach, own: list[str]) -> tuple[Audience, ...]:
-        told = {owner for node in own for owner in self._catalog.entry(node).owners}
+        told = {owner for node in own for owner in self._catalog.owners.get(node, ())}
         return tuple(
-            Audience(alert, f"For {owner}: this is upstream of {_some([*map(nodes.label, reached.owners[owner])])}")
+            Audience(alert, f"For {owner}: this is upstream of {_some(reached.owners[owner], nodes.label)}")
             for owner, alert in self._settings.owners.items()
             if owner in reached.owners and owner not in told
         )
@@ -72,6 +84,6 @@ class ImpactAdvisor:
         return found[0].id if found else None
 
 
-def _some(names: list[str], before: str = "") -> str:
+def _some(names: list[str], word: Callable[[str], str] = str) -> str:
     more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return f"{before}{', '.join(names[:_NAMED])}{more}" if names else ""
+    return ", ".join(map(word, names[:_NAMED])) + more

@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from functools import cache, cached_property, partial
 from typing import Any, Literal
 
 from airflow_dq.catalog import entries, nodes
 from airflow_dq.catalog.columns import Flow, column_graph
-from airflow_dq.catalog.entries import Entry
+from airflow_dq.catalog.entries import Entry, Said
 from airflow_dq.catalog.graph import Graph
 from airflow_dq.catalog.names import Names
 from airflow_dq.store import catalog as stored
@@ -36,42 +36,55 @@ class Catalog:
         return cls(partial(stored.find, store, dags=dags), stored.checked(store, dags), dags)
 
     @cached_property
-    def places(self) -> dict[str, Mapping[str, Any]]:
-        """The definition of each declared dataset, as YAML would hold it."""
-        places: dict[str, Mapping[str, Any]] = {}
-        for document in reversed(self._read("lineage")):
-            for node, place in document.body.get("datasets", {}).items():
-                aliases = [*places.get(node, {}).get("aliases", ()), *place.get("aliases", ())]
-                places[node] = {**place, "aliases": aliases}
-        return places
+    def definitions(self) -> dict[str, Mapping[str, Any]]:
+        """Of each declared dataset, as YAML would hold it."""
+        return self._merged("configuration", "datasets")
 
     @cached_property
     def names(self) -> Names:
-        lineage = self._read("lineage")
         return Names(
-            self.places,
-            {part: tasks for document in lineage for part, tasks in document.body.get("parts", {}).items()},
-            (node for document in lineage for node in document.body["edges"] if node.startswith("asset:")),
+            self._places,
+            ((alias, node) for _, aliases, found in self._holders("aliases") for alias in aliases for node in found),
+            self._merged("lineage", "parts"),
+            (reference for reference in self._references if reference.startswith("asset:")),
             (nodes.dataset(row.namespace, row.dataset) for row in self._checked if row.monitored),
         )
 
     @cached_property
     def graph(self) -> Graph:
-        down: dict[str, list[str]] = {node: [] for node in self.quality}
-        resolve = self.names if self._dags is None else self._resolve_readable
+        # Nearly all references are nodes as they stand, and this runs before every alert: only the rest are touched.
+        renamed = self._renamed
+        down: dict[str, list[str]] = {}
         for document in self._read("lineage"):
             if document.dag_id is None and self._dags is not None:
                 continue
-            for reference, references in document.body["edges"].items():
-                targets = [node for each in references for node in resolve(each)]
-                for node in resolve(reference):
-                    down.setdefault(node, []).extend(targets)
-        for table, node in self._queried(down):
-            down.setdefault(table, []).append(node)
-        if self._dags is None:
-            for node in self._said:
-                down.setdefault(node, [])
+            for reference, targets in document.body["edges"].items():
+                if targets and not renamed.keys().isdisjoint(targets):
+                    targets = [node for each in targets for node in renamed.get(each, (each,))]
+                for node in renamed.get(reference, (reference,)):
+                    down[node] = down[node] + targets if node in down else targets
+        for table, node in list(self._queried(down)):
+            down[table] = [*down.get(table, ()), node]
+        for node in self.quality:
+            down.setdefault(node, [])
         return Graph(down)
+
+    @cached_property
+    def known(self) -> set[str]:
+        """Every node. One that only a file describes belongs to no DAG."""
+        return self.graph.nodes | (self._said.keys() if self._dags is None else set())
+
+    @cached_property
+    def owners(self) -> dict[str, Sequence[str]]:
+        """As `entry` has them."""
+        owners: dict[str, Sequence[str]] = {}
+        for _, names, found in sorted(self._holders("owner"), key=lambda each: -entries.VOICES.index(each[0])):
+            owners.update(dict.fromkeys(self._as_nodes(found), names))
+        return owners
+
+    def tags(self, among: Set[str]) -> set[str]:
+        held = self._holders("tags")
+        return {tag for _, tags, found in held if not among.isdisjoint(self._as_nodes(found)) for tag in tags}
 
     @cached_property
     def columns(self) -> Graph:
@@ -93,23 +106,57 @@ class Catalog:
     def entry(self, node: str) -> Entry:
         return entries.merge(node, self.said(node), self._schemas.get(node))
 
-    def entries(self) -> list[Entry]:
-        return [self.entry(node) for node in sorted(self.graph.nodes)]
+    def all_entries(self) -> list[Entry]:
+        return [self.entry(node) for node in sorted(self.known)]
 
-    def said(self, node: str) -> entries.Said:
+    def said(self, node: str) -> Said:
         voices = self._said.get(node, {})
         return [(voice, voices[voice]) for voice in entries.VOICES if voice in voices]
 
     def images(self, node: str) -> Mapping[str, str]:
         return self._images.get(node, {})
 
-    def _resolve_readable(self, reference: str) -> list[str]:
-        dags = self._dags or ()
-        return [node for node in self.names(reference) if not nodes.is_task(node) or nodes.split(node)[1] in dags]
+    def _merged(self, type: Type, key: str) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for document in reversed(self._read(type)):
+            merged.update(document.body.get(key, ()))
+        return merged
+
+    def _holders(self, key: str) -> list[tuple[str, Sequence[str], Sequence[str]]]:
+        """Oldest first."""
+        return [each for document in reversed(self._read("lineage")) for each in document.body.get(key, ())]
+
+    def _as_nodes(self, references: Sequence[str]) -> Sequence[str]:
+        renamed = self._renamed
+        if renamed.keys().isdisjoint(references):
+            return references
+        return [node for each in references for node in renamed.get(each, (each,))]
+
+    @cached_property
+    def _places(self) -> dict[str, Mapping[str, str]]:
+        return self._merged("lineage", "places")
+
+    @cached_property
+    def _references(self) -> list[str]:
+        """All that may not be a node that the reader can see."""
+        found: set[str] = set()
+        for document in self._read("lineage"):
+            found.update(document.body["edges"], *document.body["edges"].values())
+        found.update(*(references for key in ("owner", "tags") for _, _, references in self._holders(key)))
+        found.difference_update(self._places)
+        return [each for each in found if self._dags is not None or not each.startswith("task:")]
+
+    @cached_property
+    def _renamed(self) -> dict[str, Sequence[str]]:
+        def readable(node: str) -> bool:
+            return self._dags is None or not nodes.is_task(node) or nodes.split(node)[1] in self._dags
+
+        resolved = ((each, [*filter(readable, self.names(each))]) for each in self._references)
+        return {reference: found for reference, found in resolved if found != [reference]}
 
     def _queried(self, known: Collection[str]) -> Iterator[tuple[str, str]]:
         """A dataset that is a query lies downstream of its tables."""
-        for node, place in self.places.items():
+        for node, place in self._places.items():
             if "query" in place and node in known:
                 from airflow_dq.catalog.sql import analyse
 

@@ -47,10 +47,6 @@ def first(said: Said, key: str) -> tuple[Any, str | None]:
     return next(((about[key], voice) for voice, about in said if about.get(key)), (None, None))
 
 
-def tags(said: Said) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(tag for _, about in said for tag in about.get("tags", ())))
-
-
 def merge(node: str, said: Said, schema: Mapping[str, Any] | None) -> Entry:
     """`said` is in the order of `VOICES`."""
     actual = {column["name"]: column["type"] for column in (schema or {}).get("columns", ())}
@@ -66,7 +62,7 @@ def merge(node: str, said: Said, schema: Mapping[str, Any] | None) -> Entry:
         nodes.label(node),
         first(said, "display_name")[0],
         *first(said, "description"),
-        tags=tags(said),
+        tags=tuple(dict.fromkeys(tag for _, about in said for tag in about.get("tags", ()))),
         layer=first(said, "layer")[0],
         subject_area=first(said, "subject_area")[0],
         owners=tuple(first(said, "owner")[0] or ()),

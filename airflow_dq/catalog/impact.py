@@ -1,11 +1,12 @@
 """Whom a failure hurts, and which failure upstream is likely to be behind it."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 
-from airflow_dq.catalog import entries, nodes
+from airflow_dq.catalog import nodes
 from airflow_dq.catalog.catalog import Catalog
 from airflow_dq.catalog.graph import walk
 from airflow_dq.catalog.settings import Level
@@ -73,22 +74,18 @@ class Reach:
 
 def reach(catalog: Catalog, starts: Sequence[str], also: Sequence[str] = ()) -> Reach:
     """All that `starts` lead to, and `also` with all that it leads to."""
-    tasks, datasets, dags = [], [], {}
-    owners: dict[str, list[str]] = {}
-    tags = {tag for node in starts for tag in entries.tags(catalog.said(node))}
-    for node in walk(catalog.graph.down, [*starts, *also]):
-        if node in starts:
-            continue
-        if nodes.is_task(node):
-            tasks.append(node)
-            dags[nodes.split(node)[1]] = None
-        else:
-            datasets.append(node)
-        if said := catalog.said(node):
-            tags.update(entries.tags(said))
-            for owner in entries.first(said, "owner")[0] or ():
-                owners.setdefault(owner, []).append(node)
-    return Reach(tasks, datasets, list(dags), owners, frozenset(tags))
+    reached = walk(catalog.graph.down, [*starts, *also])
+    tags = catalog.tags(reached.keys())
+    for node in starts:
+        reached.pop(node, None)
+    tasks = [node for node in reached if node.startswith("task:")]
+    datasets = [node for node in reached if not node.startswith("task:")]
+    dags = [nodes.split(each)[1] for each in dict.fromkeys(node.partition("/")[0] for node in tasks)]
+    owners: dict[str, list[str]] = defaultdict(list)
+    for node, names in zip(reached, map(catalog.owners.get, reached), strict=True):
+        for owner in names or ():
+            owners[owner].append(node)
+    return Reach(tasks, datasets, dags, dict(owners), frozenset(tags))
 
 
 def origins(catalog: Catalog, failure: Failure) -> tuple[Sequence[str], Sequence[str]]:
@@ -100,7 +97,8 @@ def origins(catalog: Catalog, failure: Failure) -> tuple[Sequence[str], Sequence
 
 def likely_cause(catalog: Catalog, failure: Failure, others: Sequence[Failure], within: str) -> Failure | None:
     """The furthest upstream of the failures that could explain this one."""
-    if not any(node in catalog.graph.up for node in catalog.names(nodes.of(failure.result.subject))):
+    # Of the monitor's thousands of datasets, most have no lineage at all.
+    if len(others) > 1 and catalog.graph.up.keys().isdisjoint(catalog.names(nodes.of(failure.result.subject))):
         return None
     candidates = [other for other in others if _plausible(other, failure, within)]
     cause = None
@@ -128,7 +126,7 @@ def _plausible(cause: Failure, effect: Failure, within: str) -> bool:
 def _furthest(catalog: Catalog, effect: Failure, candidates: Sequence[Failure]) -> Failure | None:
     own = catalog.names(nodes.of(effect.result.subject))
     above = walk(catalog.graph.up, own)
-    below = walk(catalog.graph.down, own)
+    below = cache(lambda: walk(catalog.graph.down, own))
     ranked = []
     for position, other in enumerate(candidates):
         failed, also = origins(catalog, other)
@@ -140,6 +138,6 @@ def _furthest(catalog: Catalog, effect: Failure, candidates: Sequence[Failure]) 
         else:
             steps = [above[node] for node in failed if node in above] + [above[n] + 1 for n in also if n in above]
         # On a cycle each is upstream of the other, and only one of them may be silenced.
-        if steps and (other.began < effect.began or not any(node in below for node in failed)):
+        if steps and (other.began < effect.began or not any(node in below() for node in failed)):
             ranked.append((-max(steps), other.result.taken != "block", other.began, position))
     return candidates[min(ranked)[-1]] if ranked else None

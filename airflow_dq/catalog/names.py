@@ -5,14 +5,14 @@ silence, the wrong people.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from airflow_dq.catalog import nodes
 
 _VARIES = re.compile(r"\{\{|\{%|[*?\[]")
+_QUOTES = '`"[]'
 _FILE_SCHEMES = {"file", "s3", "s3a", "gs", "gcs", "hdfs", "abfs", "abfss", "wasb", "wasbs", "oss", "http", "https"}
 
 
@@ -24,7 +24,7 @@ def fixed_path(path: str) -> str:
 
 
 def _parts(table: str) -> list[str]:
-    return re.sub(r'[`"\[\]]', "", table).lower().split(".")
+    return [part.strip(_QUOTES) for part in table.lower().split(".")]
 
 
 def _same_table(one: str, other: str) -> bool:
@@ -32,10 +32,18 @@ def _same_table(one: str, other: str) -> bool:
     return all(a == b for a, b in zip(reversed(_parts(one)), reversed(_parts(other)), strict=False))
 
 
+def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for key, node in pairs:
+        index.setdefault(key, []).append(node)
+    return index
+
+
 class Names:
     def __init__(
         self,
-        declared: Mapping[str, Mapping[str, Any]],
+        declared: Mapping[str, Mapping[str, str]],
+        aliases: Iterable[tuple[str, str]],
         parts: Mapping[str, Sequence[str]],
         assets: Iterable[str],
         monitored: Iterable[str],
@@ -43,25 +51,26 @@ class Names:
         """`declared` says where each suite's dataset lives. `assets` and `monitored` are all that are known."""
         self._declared = declared
         self._resolved: dict[str, Sequence[str]] = dict(parts)
-        self._aliases: dict[str, list[str]] = defaultdict(list)
-        self._tables: dict[str, list[str]] = defaultdict(list)
-        self._paths: dict[str, list[str]] = defaultdict(list)
-        self._labels: dict[str, list[str]] = defaultdict(list)
-        for node, place in sorted(declared.items()):
-            self._labels[nodes.split(node)[2]].append(node)
-            for alias in place.get("aliases", ()):
-                self._aliases[alias].append(node)
-            if table := place.get("table"):
-                self._tables[_parts(table)[-1]].append(node)
-            if path := fixed_path(place.get("path", "")):
-                self._paths[path].append(node)
-        self._monitored: dict[str, list[str]] = defaultdict(list)
-        for node in sorted(set(monitored)):
-            self._monitored[nodes.split(node)[2].lower()].append(node)
+        self._aliases = _index(sorted(set(aliases)))
+        self._monitored = _index((node.partition("/")[2].lower(), node) for node in sorted(set(monitored)))
         self._assets: dict[str, tuple[str, str]] = {}
         for _, name, uri in map(nodes.split, assets):
             if name and uri:
                 self._assets[nodes.asset(name, None)] = self._assets[nodes.asset(None, uri)] = (name, uri)
+
+    @cached_property
+    def _labels(self) -> dict[str, list[str]]:
+        return _index((node.partition("/")[2], node) for node in self._declared)
+
+    @cached_property
+    def _tables(self) -> dict[str, list[str]]:
+        tables = ((at["table"], node) for node, at in self._declared.items() if "table" in at)
+        return _index((table.rpartition(".")[2].strip(_QUOTES).lower(), node) for table, node in tables)
+
+    @cached_property
+    def _paths(self) -> dict[str, list[str]]:
+        paths = ((fixed_path(at["path"]), node) for node, at in self._declared.items() if "path" in at)
+        return _index(pair for pair in paths if pair[0])
 
     def __call__(self, reference: str) -> Sequence[str]:
         """The nodes that a reference means. Two suites may each have a dataset on one table."""
@@ -79,7 +88,7 @@ class Names:
             return self._named(name) or self._watched("", name) or self(nodes.dataset(*name.rpartition("/")[::2]))
         if kind == "asset":
             return self._asset(*self._assets.get(reference, (scope, name)))
-        if aliased := self._aliases.get(nodes.label(reference)):
+        if aliased := self._aliases.get(f"{scope}/{name}" if scope else name):
             return aliased
         if kind == "table":
             return self._table(scope, name) or self._watched(scope, name) or self(nodes.dataset(scope, name))
@@ -92,6 +101,8 @@ class Names:
     def _table(self, conn_id: str, name: str) -> list[str]:
         places = {node: self._declared[node] for node in self._tables.get(_parts(name)[-1], ())}
         places = {node: at for node, at in places.items() if conn_id in ("", at.get("conn_id"))}
+        if len(places) == 1:
+            return [node for node, at in places.items() if at["table"] == name or _same_table(at["table"], name)]
         exact = [node for node, at in places.items() if _parts(at["table"]) == _parts(name)]
         found = exact or [node for node, at in places.items() if _same_table(at["table"], name)]
         distinct = {(places[node].get("conn_id"), *_parts(places[node]["table"])) for node in found}

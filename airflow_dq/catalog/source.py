@@ -17,6 +17,7 @@ from airflow_dq.store.catalog import Document, Type
 
 FILES = "files"
 """The source of what belongs to no DAG."""
+_PLACE = ("conn_id", "table", "path", "query", "dialect")
 
 
 def dag_source(dag_id: str) -> str:
@@ -77,7 +78,10 @@ class Source:
         wanted = {nodes.named(name): path for name, path in files["datasets"].items()} if every else {}
         for node in () if every else {*self.edges, *(each for targets in self.edges.values() for each in targets)}:
             kind, scope, name = nodes.split(node)
-            if (kind == "task" and scope == self.dag_id and (path := files["tasks"].get(nodes.label(node)))) or (kind == "dataset" and (path := files["datasets"].get(nodes.label(node), files["datasets"].get(name)))) or (kind == "asset" and (path := files["datasets"].get(scope))):
+            known = files["tasks"] if (kind, scope) == ("task", self.dag_id) else {}
+            known = files["datasets"] if kind in ("dataset", "asset") else known
+            names = {"asset": [scope], "dataset": [nodes.label(node), name]}.get(kind, [nodes.label(node)])
+            if path := next(filter(None, map(known.get, names)), None):
                 wanted[node] = path
         for node, path in sorted(wanted.items()):
             with self.noting():
@@ -95,19 +99,19 @@ class Source:
             self.problems.append(f"{prefix}{error}")
 
     def documents(self) -> list[Document]:
-        places = {node: _definition(dataset) for node, dataset in sorted(self.declared.items())}
-        for node, place in places.items():
-            if aliases := [alias for said in self._said.get(node, {}).values() for alias in said.get("aliases", ())]:
-                place["aliases"] = aliases
+        definitions = self._masked({node: _definition(each) for node, each in sorted(self.declared.items())})
+        said = self._masked(dict(sorted(self._said.items())))
         bodies: dict[Type, dict[str, Any]] = {
             "lineage": {
                 "edges": {node: sorted(targets) for node, targets in sorted(self.edges.items())},
                 "parts": self.parts,
-                "datasets": self._masked(places),
+                "places": {node: {key: each[key] for key in _PLACE if key in each} for node, each in definitions.items()},
+                # An alert must not wait for every description to be read, so what it needs of them is here too.
+                **{key: _holders(said, key) for key in ("owner", "tags", "aliases")},
             },
-            "descriptions": self._masked(dict(sorted(self._said.items()))),
+            "descriptions": said,
             "images": self._images,
-            "configuration": {"guards": self._masked(self._checks)},
+            "configuration": {"datasets": definitions, "guards": self._masked(self._checks)},
         }
         return [Document(type, self.name, body, self.dag_id) for type, body in bodies.items()]
 
@@ -117,6 +121,16 @@ class Source:
         if isinstance(value, list | tuple):
             return [self._masked(item) for item in value]
         return self._mask(value) if isinstance(value, str) else value
+
+
+def _holders(said: Mapping[str, Mapping[str, Any]], key: str) -> list[tuple[str, tuple[str, ...], list[str]]]:
+    """Each voice and value of a field, with the nodes of which it is said."""
+    holders: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for node, voices in said.items():
+        for voice, about in voices.items():
+            if key in about:
+                holders.setdefault((voice, tuple(about[key])), []).append(node)
+    return [(*value, found) for value, found in holders.items()]
 
 
 def _definition(dataset: Dataset) -> dict[str, Any]:

@@ -65,11 +65,17 @@ class InStore:
         )
 
 
+_Holders = list[tuple[str, list[str], list[str]]]
+
+
 # What the pages and alerts take for granted of each type. A file that an edit has broken never gets in.
 class _Lineage(msgspec.Struct):
     edges: dict[str, list[str]]
     parts: dict[str, list[str]] = {}
-    datasets: dict[str, dict[str, Any]] = {}
+    places: dict[str, dict[str, str]] = {}
+    owner: _Holders = []
+    tags: _Holders = []
+    aliases: _Holders = []
     flows: list[tuple[list[str], str, str, str, int | None]] = []
 
 

@@ -251,6 +251,11 @@ def table_of(engine: Engine, dataset: Dataset) -> Table | None:
     return kind(engine, dataset) if kind else None
 
 
+def plan_table(engine: Engine, dataset: Dataset, entry: Entry) -> Plan:
+    table = table_of(engine, dataset)
+    return table.plan(entry) if table else Plan(notes=[f"left alone, as nothing is written to {engine.dialect}"])
+
+
 def declared_tables(sources: Sequence[Source]) -> Iterator[tuple[Dataset, Entry, str | None]]:
     """Each table of which something is said, and the reason if it must be left alone."""
     documents = [document for source in sources for document in source.documents()]

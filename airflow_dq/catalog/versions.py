@@ -13,7 +13,8 @@ from airflow_dq.store.store import Store
 
 def keep_schema(store: Store, node: str, columns: Iterable[tuple[str, str]]) -> None:
     body = {"columns": [{"name": name, "type": type} for name, type in columns]}
-    stored.add_version(store, Document("schemas", node, body, version=f"{now():%Y%m%dT%H%M%S%fZ}"))
+    if body["columns"]:
+        stored.add_version(store, Document("schemas", node, body, version=f"{now():%Y%m%dT%H%M%S%fZ}"))
 
 
 def keep_versions(store: Store, verdict: Verdict) -> None:

@@ -22,7 +22,8 @@ _IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??---[ \t]*(\n|\Z)", re.DOTALL)
 _FENCE_OR_COLUMN = re.compile(
     r"""^(?P<fence>```+|~~~+)(?s:.*?)^(?P=fence)
-    |^@column[ \t]+(?:`(?P<ticked>[^`\n]+)`|"(?P<quoted>[^"\n]+)"|(?P<bare>[^\s:]+)):?(?P<text>.*(?:\n[ \t]+\S.*)*)\n?""",
+    |^@column[ \t]+(?:`(?P<ticked>[^`\n]+)`|"(?P<quoted>[^"\n]+)"|(?P<bare>[^\s:]+)):?
+    (?P<text>.*(?:\n[ \t]+\S.*)*)\n?""",
     re.MULTILINE | re.VERBOSE,
 )
 

@@ -1,8 +1,8 @@
 """`airflow-dq catalog`: collect the catalog, and carry it to tables, folders and other stores."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +10,9 @@ import typer
 
 from airflow_dq.catalog import sync as syncing
 from airflow_dq.catalog.sync import TYPES, InFolder, InStore, Place, Selection, Versions
+from airflow_dq.cli import BAD_DEFINITION, NOT_MEASURED
+from airflow_dq.cli.options import Date
+from airflow_dq.cli.output import working
 from airflow_dq.model.errors import DefinitionError, MeasurementError, did_you_mean
 from airflow_dq.model.wording import plural
 from airflow_dq.store.store import Store
@@ -25,42 +28,41 @@ Suites = Annotated[
 Schemas = Annotated[
     bool, typer.Option("--schemas", help="Also ask each engine for columns and comments. Reads no rows.")
 ]
-Day = Annotated[
-    datetime | None,
-    typer.Option("--date", formats=["%Y-%m-%d"], help="For --schemas: the templates' date. Left out: today."),
-]
 
 
 def _store() -> Store:
-    from airflow_dq.hooks.store import get_store
+    with working():
+        from airflow_dq.hooks.store import get_store
 
-    return get_store()
+        return get_store()
 
 
 def _finish(problems: Sequence[str], faults: Sequence[str] = ()) -> None:
     for line in [*problems, *faults]:
         typer.echo(line, err=True)
     if problems or faults:
-        raise typer.Exit(2 if problems else 3)
+        raise typer.Exit(BAD_DEFINITION if problems else NOT_MEASURED)
 
 
-def _schemas(store: Store, day: datetime | None) -> list[str]:
-    from airflow_dq.cli.catalog_sources import read_schemas
+def _schemas(store: Store, day: str | None) -> list[str]:
+    with working("Reading schemas"):
+        from airflow_dq.cli.catalog_sources import read_schemas
 
-    return list(read_schemas(store, (day or datetime.now(UTC)).date()))
+        return list(read_schemas(store, day))
 
 
 @app.command()
-def collect(dags: Dags = None, schemas: Schemas = False, day: Day = None) -> None:
+def collect(dags: Dags = None, schemas: Schemas = False, day: Date = None) -> None:
     """Parse the DAGs, suites and Markdown files into the catalog, and remove DAGs that are gone.
 
     Exit 2 if a file is wrong, 3 if a schema could not be read. The rest is collected all the same.
     """
-    from airflow_dq.cli.catalog_sources import gather, keep
-
     store = _store()
-    found = gather(dags, store)
-    gone = keep(store, found)
+    with working("Collecting"):
+        from airflow_dq.cli.catalog_sources import gather, keep
+
+        found = gather(dags, store)
+        gone = keep(store, found)
     faults = _schemas(store, day) if schemas else []
     datasets = {node for source in found.sources for node in source.declared}
     typer.echo(f"Collected {plural(len(found.dags), 'DAG')} and {plural(len(datasets), 'declared dataset')}.")
@@ -85,32 +87,32 @@ def apply(suites: Suites = None, dags: Dags = None) -> None:
 
 
 def _align(suites: list[Path] | None, dags: Path | None, *, write: bool) -> None:
-    from airflow_dq.catalog.tables import declared_tables, table_of
-    from airflow_dq.cli.catalog_sources import gather, gather_suites
-    from airflow_dq.hooks.engine import engine_for
-
     if suites and dags:
         raise DefinitionError("give suites or --dags, not both")
-    found = gather_suites(suites) if suites else gather(dags)
-    _finish(found.problems)
-    count, faults = 0, []
-    for dataset, entry, skipped in declared_tables(found.sources):
-        notes = [skipped] if skipped else []
-        try:
-            if not skipped:
+    answer, count, faults = sys.stdout, 0, []
+    with working():
+        from airflow_dq.catalog.tables import declared_tables, plan_table
+        from airflow_dq.cli.catalog_sources import gather, gather_suites
+        from airflow_dq.hooks.engine import engine_for
+
+        found = gather_suites(suites) if suites else gather(dags)
+        _finish(found.problems)
+        for dataset, entry, left_alone in declared_tables(found.sources):
+            if left_alone:
+                typer.echo(f"{entry.name}: {left_alone}", err=True)
+                continue
+            try:
                 with engine_for(dataset, writable=write) as engine:
-                    table = table_of(engine, dataset)
-                    changes = table.plan(entry) if table else None
-                    notes = changes.notes if changes else [f"comments and columns are not written to {engine.dialect}"]
-                    for statement in changes.statements if changes else ():
+                    changes = plan_table(engine, dataset, entry)
+                    for note in changes.notes:
+                        typer.echo(f"{entry.name}: {note}", err=True)
+                    for statement in changes.statements:
                         if write:
                             engine.fetch(statement, float(dataset.timeout))
-                        typer.echo(f"{statement};")
+                        typer.echo(f"{statement};", answer)
                         count += 1
-        except MeasurementError as error:
-            faults.append(f"{entry.name}: {error}")
-        for note in notes:
-            typer.echo(f"{entry.name}: {note}", err=True)
+            except MeasurementError as error:
+                faults.append(f"{entry.name}: {error}")
     if count or not faults:
         said = f"{plural(count, 'statement')} {'ran' if write else 'to run'}." if count else "Nothing to change."
         typer.echo(said, err=True)
@@ -121,7 +123,7 @@ def _align(suites: list[Path] | None, dags: Path | None, *, write: bool) -> None
 def export(
     to: Annotated[Path, typer.Option(file_okay=False, help="A new or empty folder, or that of an earlier export.")],
     schemas: Schemas = False,
-    day: Day = None,
+    day: Date = None,
 ) -> None:
     """Write the catalog and all results as JSON, with a site (index.html) that needs no server."""
     from airflow_dq.ui.site import INDEX, PAGES, write_site

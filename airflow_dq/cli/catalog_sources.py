@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,12 @@ from airflow_dq.catalog.source import FILES, Source, comments_source
 from airflow_dq.catalog.tables import table_of
 from airflow_dq.catalog.versions import keep_schema
 from airflow_dq.cli.dags import parse_dags
+from airflow_dq.cli.options import run_on
 from airflow_dq.config.loading import build, load_suite
 from airflow_dq.hooks.runner import build_runner
 from airflow_dq.hooks.settings import config_dir
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.errors import DefinitionError, MeasurementError
-from airflow_dq.model.run import Run
 from airflow_dq.store import catalog as stored
 from airflow_dq.store.store import Store
 
@@ -92,21 +91,22 @@ def keep(store: Store, found: Gathered) -> list[str]:
     alive = {None, *(dag.dag_id for dag, _ in found.dags)}
     gone = [] if found.unparsed else [row for row in stored.index(store, "lineage") if row.dag_id not in alive]
     stored.forget(store, {row.name for row in gone})
-    declared = {comments_source(node) for node in Catalog.of(store).places}
+    declared = {comments_source(node) for node in Catalog.of(store).definitions}
     names = {row.name for row in stored.index(store, "descriptions") if row.name.startswith(comments_source(""))}
     stored.forget(store, names - declared)
     return sorted({row.dag_id for row in gone})
 
 
-def read_schemas(store: Store, day: date) -> Iterator[str]:
+def read_schemas(store: Store, day: str | None) -> Iterator[str]:
     """Ask each declared dataset's engine for its columns and comments. Gives what went wrong."""
     with build_runner() as runner:
-        for node, place in sorted(Catalog.of(store).places.items()):
+        for node, place in sorted(Catalog.of(store).definitions.items()):
             if "frame" in place:
                 continue
             try:
-                table = runner.table(build(Dataset, {k: v for k, v in place.items() if k != "aliases"}), Run.at(day))
-                keep_schema(store, node, [(column.name, column.type.sql("spark")) for column in table.columns])
+                dataset = build(Dataset, place)
+                table = runner.table(dataset, run_on(dataset, day))
+                keep_schema(store, node, table.seen if table.columns else ())
                 own = table_of(table.engine, table.dataset) if table.dataset.table else None
                 if found := own and own.find():
                     comments = {name: {"description": text} for name, (_, text) in found.columns.items() if text}

@@ -23,6 +23,7 @@ _TYPES |= dict.fromkeys((15, 247, 248, 249, 250, 251, 252, 253, 254), "text")
 
 class MySqlEngine(DbApiEngine):
     dialect = "mysql"
+    sums_widen = True
 
     def _connect(self) -> Any:
         connection = self._open()

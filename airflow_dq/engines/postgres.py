@@ -21,6 +21,7 @@ _REFUSALS = ("authentication failed", "does not exist", "no pg_hba.conf entry", 
 class PostgresEngine(DbApiEngine):
     dialect = "postgres"
     has_percentile = True
+    sums_widen = True
     max_aggregates = 1000
 
     def _start(self, cursor: Any, sql: str, limit: int | None) -> None:
@@ -38,7 +39,8 @@ class PostgresEngine(DbApiEngine):
     def _columns(self, query: exp.Select) -> Schema:
         description, _ = self._execute(self.sql(query.limit(0)))
         codes = ", ".join(str(column.type_code) for column in description) or "NULL"
-        names = dict(self._fetch(f"SELECT oid, format_type(oid, NULL) FROM pg_type WHERE oid IN ({codes})", None))
+        rows = self._fetch(f"SELECT oid, format_type(oid, NULL) FROM pg_type WHERE oid IN ({codes})", None)
+        names = {row[0]: row[1] for row in rows}
         return [(column.name, _type(names[column.type_code], column)) for column in description]
 
     def _stop(self, connection: Any) -> None:

@@ -117,16 +117,14 @@ class RemoteEngine(Engine):
         if line is None:
             done.set_result(None)
         else:
-            line.submit(lambda: line.connection is None or self._disconnect(line.connection), done)
+            line.submit(lambda: line.connection is None or line.connection.close(), done)
             line.end()
         return done
 
     @abstractmethod
-    def _connect(self) -> Any: ...
+    def _connect(self) -> Any:
+        """Anything with a `close` method."""
 
     @abstractmethod
     def _stop(self, connection: Any) -> None:
         """From another thread: ask the server to stop what the connection runs."""
-
-    def _disconnect(self, connection: Any) -> None:
-        connection.close()

@@ -50,12 +50,18 @@ def share(frame: Any, session: Any, name: str, changed: Iterable[str]) -> None:
         session._jvm.org.apache.spark.sql.classic.Dataset.ofRows(session._jsparkSession, plan).createTempView(name)
         return
     # Here the plan is not resolved yet, and it must be resolved in the time zone and mode that it was written for.
-    ours = {key: session.conf.get(key) for key in changed}
-    configure(session, {key: frame.sparkSession.conf.get(key) for key in changed})
-    try:
+    with configured(session, {key: frame.sparkSession.conf.get(key) for key in changed}):
         session.sql("SELECT * FROM {frame}", frame=frame).createTempView(name)
+
+
+@contextmanager
+def configured(session: Any, settings: Mapping[str, str]) -> Iterator[None]:
+    before = {key: session.conf.get(key) for key in settings}
+    configure(session, settings)
+    try:
+        yield
     finally:
-        configure(session, ours)
+        configure(session, before)
 
 
 def configure(session: Any, settings: Mapping[str, str]) -> None:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from airflow_dq.store.store import Store
 
 # Each is a function from the store to an advisor.
-ADVISORS: tuple[str, ...] = ()
+ADVISORS: tuple[str, ...] = ("airflow_dq.hooks.catalog:advisor",)
 
 _SEND_SECONDS = 30
 

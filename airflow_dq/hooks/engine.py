@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Connection types that sqlglot knows by another name.
 _DIALECTS = {"mssql": "tsql", "gcpbigquery": "bigquery", "impala": "hive"}
+_TIMEOUT = 3600
 _SECRET_WORDS = ("password", "secret", "token", "key")
 
 
@@ -29,7 +30,7 @@ class EngineHook(BaseHook):
         self.conn_id = conn_id
         self.engine = engine
 
-    def get_records(self, sql: str, *, dialect: str = "spark", timeout: float = 3600) -> list[tuple[Any, ...]]:
+    def get_records(self, sql: str, *, dialect: str = "spark", timeout: float = _TIMEOUT) -> list[tuple[Any, ...]]:
         """The rows of one query. Anything but a single read is refused."""
         from airflow_dq.engines.carry import parse
 
@@ -41,7 +42,7 @@ class EngineHook(BaseHook):
         """A table's columns and their types, in Spark SQL's words."""
         dataset = self._dataset(table)
         with engine_for(dataset) as engine:
-            return {name: kind.sql("spark") for name, kind in engine.columns(engine.relation(dataset), dataset.timeout)}
+            return {name: kind.sql("spark") for name, kind in engine.columns(engine.relation(dataset), _TIMEOUT)}
 
     def get_partitions(self, table: str) -> list[dict[str, str]]:
         """A Hive table's partitions, each as its keys and values."""
@@ -51,7 +52,7 @@ class EngineHook(BaseHook):
         with engine_for(dataset) as engine:
             if not isinstance(engine, HiveEngine):
                 raise MeasurementError("only a hiveserver2 connection lists partitions")
-            return engine.partitions(engine.relation(dataset), dataset.timeout)
+            return engine.partitions(engine.relation(dataset), _TIMEOUT)
 
     def _dataset(self, table: str) -> Dataset:
         return Dataset("hook", table=table, conn_id=self.conn_id, engine=self.engine)

@@ -25,7 +25,7 @@ class Target:
     run_id: str = ""
     task_id: str = ""
     map_index: int = -1
-    result_ids: tuple[int, ...] = ()
+    result_ids: tuple[str, ...] = ()
 
 
 Loader = Callable[["View", Target], dict[str, Any] | None]

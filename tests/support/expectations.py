@@ -99,7 +99,7 @@ CASES = {
     "expect_column_values_to_not_be_null": _each(VALUES),
     "expect_column_values_to_be_in_set": _SETS,
     "expect_column_values_to_not_be_in_set": _SETS,
-    "expect_column_values_to_be_between": [*_EXTREMES, *_each("s", *_between(("a", "b")))],
+    "expect_column_values_to_be_between": [*_EXTREMES, {"column": "i", "min_value": "1"}],
     "expect_column_value_lengths_to_be_between": _each("s", *_between((1, 2), (None, 3))),
     "expect_column_value_lengths_to_equal": _each("st", {"value": 2}),
     "expect_column_values_to_match_regex": _REGEXES,

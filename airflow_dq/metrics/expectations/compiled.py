@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, field
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, dataclass_transform
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from airflow_dq.metrics.expectations.scope import Condition, Scope
 from airflow_dq.model.dataset import Scalar
@@ -22,6 +22,16 @@ if TYPE_CHECKING:
 
     from airflow_dq.model.table import Column, Need, Table
 
+
+def _limit(value: Any) -> Any:
+    """Great Expectations reads a bound of "5" as a number."""
+    try:
+        return float(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+_Limit = Annotated[Scalar, BeforeValidator(_limit)]
 Range = tuple[Number | None, Number | None]
 Values = Annotated[tuple[Scalar | None, ...], OneOrMore, AfterValidator(lambda values: tuple(dict.fromkeys(values)))]
 T = TypeVar("T", bound="Compiled")
@@ -70,8 +80,8 @@ class Compiled(ABC):
 @definition
 class Bounded:
     _: KW_ONLY
-    min_value: Scalar | None = None
-    max_value: Scalar | None = None
+    min_value: _Limit | None = None
+    max_value: _Limit | None = None
     strict_min: bool = False
     strict_max: bool = False
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import numbers
 from copy import deepcopy
 from importlib import import_module
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 def validate(metric: Expectation, table: Table) -> Measurement:
     """The value is 1 if the expectation is met, else 0."""
+    # It would put hundreds of lines in the task's log while it is imported.
+    logging.getLogger("great_expectations._docs_decorators").disabled = True
     try:
         from great_expectations.expectations import registry
         from great_expectations.expectations.expectation_configuration import ExpectationConfiguration

@@ -65,7 +65,7 @@ class ExpectColumnMedianToBeBetween(_BuiltIn):
 
 @compiled
 class ExpectColumnMinToBeBetween(_BuiltIn):
-    """Dates and text are not numbers, so for them it measures how many of the bounds are broken."""
+    """Dates are not numbers, so for them it measures how many of the bounds are broken."""
 
     kind = Min
 

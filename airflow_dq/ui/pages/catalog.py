@@ -39,7 +39,7 @@ def _reader(view: View) -> Reader:
 
 def _require(view: View, node: str) -> Reader:
     reader = _reader(view)
-    if node not in reader.catalog.graph.nodes:
+    if node not in reader.catalog.known:
         raise HTTPException(404, "The catalog has no such entry, or no DAG that you may read touches it.")
     return reader
 
@@ -90,7 +90,7 @@ def catalog(
     tag: str = "",
 ) -> Response:
     reader = _reader(view)
-    found = reader.catalog.entries()
+    found = reader.catalog.all_entries()
     return view.render(
         "catalog/list.html",
         reader=reader,
@@ -117,7 +117,7 @@ def entry(view: ViewDep, node: str) -> Response:
 @feature.pages.get("/catalog/lineage")
 def lineage(view: ViewDep, node: str, expand: Nodes = None, columns: Nodes = None, column: str = "") -> Response:
     reader = _require(view, node)
-    opened = [each for each in columns or () if each in reader.catalog.graph.nodes]
+    opened = [each for each in columns or () if each in reader.catalog.known]
     return view.render(
         "catalog/lineage.html",
         reader=reader,
@@ -144,7 +144,7 @@ def _causes(reader: Reader, failures: Sequence[Failure]) -> list[Failure]:
 def _nodes(view: View, target: Target) -> list[str]:
     catalog = _reader(view).catalog
     named = catalog.names(nodes.dataset(target.namespace, target.dataset)) if target.dataset else ()
-    return [node for node in named or [nodes.task(target.dag_id, target.task_id)] if node in catalog.graph.nodes]
+    return [node for node in named or [nodes.task(target.dag_id, target.task_id)] if node in catalog.known]
 
 
 @feature.section("task", "catalog/cause.html", title="Likely cause", order=1)
@@ -197,7 +197,7 @@ def panel(view: View, target: Target) -> dict[str, Any] | None:
 @feature.api.get("/catalog", tags=["Catalog"])
 def search_catalog(view: ViewDep, paging: PagingDep, q: str = "", kind: Kind = "") -> Page[Hit]:
     """Datasets and tasks that have every word of `q` in their names, columns or descriptions, best first."""
-    return paging.cut(_search(_reader(view).catalog.entries(), q, kind))
+    return paging.cut(_search(_reader(view).catalog.all_entries(), q, kind))
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def is_current(connection: sa.Connection) -> bool:
             f"the store was written by a newer release of airflow-provider-dq (its version is {max(newer)}, and this"
             f" release knows up to {known[-1]}), so it was left untouched. Upgrade the package"
         )
-    return found == set(known[1:] or known)
+    return found == {known[-1]}
 
 
 def upgrade(engine: sa.Engine) -> None:
@@ -50,7 +50,7 @@ def upgrade(engine: sa.Engine) -> None:
         if not is_current(connection):
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, "heads")
+            command.upgrade(config, "head")
         connection.commit()
 
 

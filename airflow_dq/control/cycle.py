@@ -54,7 +54,7 @@ class Replay:
     period: str
     logical_date: datetime
     idempotency_key: str
-    """The same if, and only if, this very replay is made again."""
+    """The same when a replay that was cut off is made again, then without the rows that it had mended."""
 
     @property
     def keys(self) -> list[dict[str, Any]]:

@@ -88,18 +88,15 @@ def unsettled(watermark: Watermark, run_id: str, balances: Collection[str]) -> s
         results = watermark.store.results(dag_id=watermark.dag_id, run_id=run_id, task_id=task_id)
         if not results:
             return f"'{task_id}' has recorded no result"
-        newest = [each for each in results if each.verdict_id == results[0].verdict_id and not each.override]
-        by_key = [each.result for each in newest if each.result.name.startswith("mismatch_count")]
-        for result in by_key:
-            if result.status == "error" or sum(result.detail.values()) >= MAX_FAULTS:
-                return result.message
+        newest = [each for each in results if each.verdict_id == results[0].verdict_id]
+        # Keys say more than totals, which were taken before Control mended anything.
+        by_key = [each for each in newest if each.result.name.startswith("mismatch_count(")]
+        for result in (each.result for each in by_key or newest if each.result.status != "passed" and not each.override):
+            if not by_key or result.status == "error" or sum(result.detail.values()) >= MAX_FAULTS:
+                return result.message  # The queue does not hold all that is wrong.
             counts = queue.counts(watermark.store, check_key=result.check_key)
             if waiting := counts["open"] + counts["replayed"]:
                 return f"the queue still holds {plural(waiting, 'row')} of {result.subject}"
-        # With no keys there is no queue, and a total that is off stays off.
-        for each in () if any(r.result.name.startswith("mismatch_count") for r in results) else newest:
-            if each.result.status != "passed":
-                return each.result.message
     return None
 
 

@@ -45,7 +45,8 @@ class MismatchCount(DataMetric):
             note = f"of the first {len(faults.found):,}: {note}"
         if not found["rows"]:
             # There is no value over no rows, yet the keys are wanted: they are what Control has to load.
-            return Measurement(None, f"no rows, and {plural(faults.total, 'key')} in the source", evidence=faults)
+            note = f"no rows, and {plural(faults.total, 'key')} in the source"
+            return Measurement(None, note, detail=kinds, evidence=faults)
         return Measurement(faults.total, note or f"of {plural(found['rows'], 'row')}", detail=kinds, evidence=faults)
 
 

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 def judges_rows(metric: object) -> TypeGuard[DataMetric]:
-    return isinstance(metric, DataMetric) and type(metric).failing is not DataMetric.failing
+    if not isinstance(metric, DataMetric):
+        return False
+    # With an expectation it depends on the arguments.
+    return getattr(metric, "judges_rows", type(metric).failing is not DataMetric.failing)
 
 
 def _by_label(given: Any) -> Any:

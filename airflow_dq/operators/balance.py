@@ -53,13 +53,13 @@ class BalanceOperator(PostCheckOperator):
             raise DefinitionError(f"{caller()}: BalanceOperator: tolerance: {error}") from None
         if columns is not None and keys is None:
             raise DefinitionError(f"{caller()}: BalanceOperator: 'columns' are compared row by row, so it needs 'keys'")
-        where = None if within is None else f"{{{{ {SLICE} }}}}"
+        rows: dict[str, Any] = {} if within is None else {"where": f"{{{{ {SLICE} }}}}", "dialect": "spark"}
 
         def checks() -> Iterator[Check]:
             for metric in (m.RowCount(), *map(m.Sum, [sums] if isinstance(sums, str) else sums), *metrics):
-                yield Check(m.Difference(metric, source, relative=True, where=where), min=-limit, max=limit)
+                yield Check(m.Difference(metric, source, relative=True, **rows), min=-limit, max=limit)
             if keys is not None:
-                yield Check(m.MismatchCount(source, keys, columns, where=where), max=0)  # type: ignore[arg-type]
+                yield Check(m.MismatchCount(source, keys, columns, **rows), max=0)  # type: ignore[arg-type]
 
         self.suite = Suite(target, list(checks()))
         super().__init__(suites=self.suite, **kwargs)

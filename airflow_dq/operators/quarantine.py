@@ -12,6 +12,7 @@ from airflow_dq.metrics.rows import ValidRate, judges_rows
 from airflow_dq.model.check import Check, Suite
 from airflow_dq.model.definition import caller, changed
 from airflow_dq.model.errors import DefinitionError
+from airflow_dq.model.numbers import read_bound
 from airflow_dq.operators.checks import PostCheckOperator
 
 if TYPE_CHECKING:
@@ -46,11 +47,13 @@ class QuarantineOperator(PostCheckOperator):
         (given,) = self._guard.post
         try:
             _vet(given, invalid, valid)
+            if not 0 <= (least := read_bound(min_valid)) <= 1:
+                raise ValueError("'min_valid' is a share, like 0.95 or '95%'")
         except ValueError as error:
             raise DefinitionError(f"{caller()}: {self._what}: {error}") from None
         by_row = {check.label: check.metric for check in given.checks if judges_rows(check.metric)}
         self._metric = ValidRate(by_row, keys=keys)  # type: ignore[arg-type]
-        share = Check(self._metric, min=min_valid, action="block", on_no_data=None if min_valid else "ignore")  # type: ignore[arg-type]
+        share = Check(self._metric, min=least, action="block", on_no_data=None if least else "ignore")
         others = [check for check in given.checks if check.label not in by_row]
         self.suite = Suite(given.dataset, [share, *others], alert=given.alert)
         self._guard = changed(self._guard, post=(self.suite,))

@@ -38,11 +38,6 @@ def row(number, **changes):
     return tuple((dict(zip(TYPES, (*values, *times), strict=True)) | changes).values())
 
 
-@pytest.fixture
-def duck(warehouses):
-    return warehouses("duckdb")
-
-
 def mismatches(bench, source, target, keys="id", **more):
     return bench.check(target, Check(m.MismatchCount(source, keys, **more), max=0))
 

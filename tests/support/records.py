@@ -23,6 +23,11 @@ def bench(tmp_path, warehouses):
     made.store.close()
 
 
+@pytest.fixture
+def duck(warehouses):
+    return warehouses("duckdb")
+
+
 class Bench:
     """A store, and runners that find each dataset's engine."""
 

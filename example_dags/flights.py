@@ -63,6 +63,8 @@ def publish(ds=None):
     report.write_csv(str(DATA / "reports" / f"{ds}.csv"))
 
 
-with DAG("dq_flights", schedule="@daily", start_date=datetime(2013, 2, 1), end_date=datetime(2013, 2, 10), catchup=True):
+with DAG(
+    "dq_flights", schedule="@daily", start_date=datetime(2013, 2, 1), end_date=datetime(2013, 2, 10), catchup=True
+):
     loaded = guard(load(), pre=[raw_flights], mid=[Check(m.RunDuration(), max=1800, action="block")], post=[flights])
     extract() >> loaded >> publish()

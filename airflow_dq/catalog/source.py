@@ -105,7 +105,9 @@ class Source:
             "lineage": {
                 "edges": {node: sorted(targets) for node, targets in sorted(self.edges.items())},
                 "parts": self.parts,
-                "places": {node: {key: each[key] for key in _PLACE if key in each} for node, each in definitions.items()},
+                "places": {
+                    node: {key: each[key] for key in _PLACE if key in each} for node, each in definitions.items()
+                },
                 # An alert must not wait for every description to be read, so what it needs of them is here too.
                 **{key: _holders(said, key) for key in ("owner", "tags", "aliases")},
             },

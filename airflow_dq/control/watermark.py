@@ -91,7 +91,9 @@ def unsettled(watermark: Watermark, run_id: str, balances: Collection[str]) -> s
         newest = [each for each in results if each.verdict_id == results[0].verdict_id]
         # Keys say more than totals, which were taken before Control mended anything.
         by_key = [each for each in newest if each.result.name.startswith("mismatch_count(")]
-        for result in (each.result for each in by_key or newest if each.result.status != "passed" and not each.override):
+        for result in (
+            each.result for each in by_key or newest if each.result.status != "passed" and not each.override
+        ):
             if not by_key or result.status == "error" or sum(result.detail.values()) >= MAX_FAULTS:
                 return result.message  # The queue does not hold all that is wrong.
             counts = queue.counts(watermark.store, check_key=result.check_key)

@@ -46,7 +46,9 @@ def read(spark: Any, load: Load, paths: Sequence[str], options: FileOptions, loc
                 _require_header(spark, paths, sample[0].read_bytes().splitlines()[layout.skip - 1])
     if studied is None:
         return None
-    cells = united([each for (layout, above), alike in groups.items() for each in _cells(load, alike, layout, above, options)])
+    cells = united(
+        [each for (layout, above), alike in groups.items() for each in _cells(load, alike, layout, above, options)]
+    )
     missing = ", ".join(_text(str(value)) for value in options.null_values) or "NULL"
     values = []
     for name in cells.columns:
@@ -131,7 +133,8 @@ def _cells(load: Load, paths: list[str], layout: Layout, above: int, options: Fi
         nullValue=_NOTHING,
     )
     broken = _text(
-        f"a row does not have {len(names)} cells. The options 'delimiter', 'quote' and 'skip_rows' say how the file is written"
+        f"a row does not have {len(names)} cells. "
+        "The options 'delimiter', 'quote' and 'skip_rows' say how the file is written"
     )
     # A spreadsheet saves an empty row as separators alone.
     kept = f"IF({_BROKEN} IS NULL, concat_ws('', {', '.join(names)}) <> '', raise_error({broken}))"
@@ -148,7 +151,10 @@ def _below(frame: Any, records: int) -> Any:
     if not records:
         return frame
     placed = frame.selectExpr(
-        "*", "_metadata.file_path AS dq_file", "_metadata.file_block_start AS dq_block", "monotonically_increasing_id() AS dq_row"
+        "*",
+        "_metadata.file_path AS dq_file",
+        "_metadata.file_block_start AS dq_block",
+        "monotonically_increasing_id() AS dq_row",
     )
     number = f"row_number() OVER (PARTITION BY dq_file ORDER BY dq_block, dq_row) AS {_PLACE}"
     return placed.selectExpr("*", number).where(f"{_PLACE} > {records}").drop("dq_file", "dq_block", "dq_row", _PLACE)

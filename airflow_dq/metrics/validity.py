@@ -158,6 +158,6 @@ class OrphanCount(DataMetric):
 
 
 def unmatched(table: Table, column: Column, known: exp.Expr) -> exp.Expr:
-    """Whether the column has a value that is not among the `k` of the query. NOT IN would let one NULL hide them all."""
+    """Whether the column's value is not among the `k` of the query. NOT IN would let one NULL hide them all."""
     test = ":column IS NOT NULL AND NOT EXISTS (SELECT 1 FROM :known AS known WHERE known.k = :column)"
     return table.sql(test, column=column, known=known)

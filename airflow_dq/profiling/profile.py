@@ -93,7 +93,8 @@ def _commonest(table: Table, columns: Mapping[int, Column], value: str) -> Itera
     template = (
         "SELECT i, v, f, n, d, low, high FROM ("
         " SELECT i, v, f, n, row_number() OVER (PARTITION BY i ORDER BY n DESC, v, f) AS place,"
-        " count(*) OVER (PARTITION BY i) AS d, min(v) OVER (PARTITION BY i) AS low, max(v) OVER (PARTITION BY i) AS high"
+        " count(*) OVER (PARTITION BY i) AS d,"
+        " min(v) OVER (PARTITION BY i) AS low, max(v) OVER (PARTITION BY i) AS high"
         f" FROM (SELECT i, v, f, sum(n) AS n FROM (SELECT i, {value} AS v, f, n FROM :counted AS counted) AS shaped"
         " GROUP BY i, v, f) AS summed"
         ") AS ranked WHERE place <= :top ORDER BY i, place"

@@ -84,7 +84,8 @@ def suggest(runner: Runner, dataset: Dataset, runs: Sequence[Run]) -> Suggestion
         )
     if len(table.columns) > MAX_COLUMNS:
         raise DefinitionError(
-            f"{dataset.label} has {len(table.columns):,} columns, and the limit is {MAX_COLUMNS}: select some in a 'query'"
+            f"{dataset.label} has {len(table.columns):,} columns, and the limit is {MAX_COLUMNS}: "
+            "select some in a 'query'"
         )
     # A period or two with no rows were outages. More are the dataset's habit, as weekends are.
     gaps = sum(min(rows) < run.period(dataset) < max(rows) for run in runs) + 2 - len(rows)

@@ -80,7 +80,7 @@ def write(table: Table, metric: ValidRate, run: str, invalid: Dataset, valid: Da
         counts = Counts(rows, writer.write(valid, run, columns, good) if valid else writer.count(good), bad)
     if counts.valid + counts.invalid != rows:
         raise MeasurementError(
-            f"{rows:,} rows were read, but {counts.valid:,} valid and {counts.invalid:,} invalid ones are in the output:"
+            f"{rows:,} rows were read, but {counts.valid:,} valid and {counts.invalid:,} invalid are in the output:"
             " something else is writing. Run the task again"
         )
     return counts

@@ -202,7 +202,7 @@ class Store:
             return rows.stored(connection, [row for each in queries for row in connection.execute(each)])
 
     def standing(self, **filters: Any) -> list[Stored]:
-        """Of `results`, the one that counts for each check and period, oldest first: the last, and post before others."""
+        """Of `results`, the one that counts for each check and period, oldest first: the last, post before others."""
         attempts = sorted(
             self.results(**{"limit": None} | filters), key=lambda each: (each.phase == "post", each.recorded_at)
         )

@@ -67,7 +67,8 @@ def test_yaml_and_python_are_one_model(load, text):
 
 
 def test_values_stay_as_they_were_typed(load):
-    metric = "{type: invalid_count, column: 2024, values: [no, on, NO, 010, 1.10, 12:30, 2013-02-08, 0.12345678901234567891]}"
+    values = "[no, on, NO, 010, 1.10, 12:30, 2013-02-08, 0.12345678901234567891]"
+    metric = f"{{type: invalid_count, column: 2024, values: {values}}}"
     (check,) = load(f"dataset: {{name: t, table: t}}\nchecks: [{{metric: {metric}, max: 0}}]").checks
     assert check.metric.column == "2024"
     assert list(map(str, check.metric.values)) == [

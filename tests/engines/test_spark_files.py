@@ -16,7 +16,7 @@ from tests.support.engines import on, write_parquet
 
 both = on("spark", "connect")
 
-PLAIN = '''\
+PLAIN = """\
 id,Phone No.,zip,price,flag,day,at,instant,note,nothing
 1,555,01234,1.5,true,2013-02-08,2013-02-08 01:02:03.5,2013-02-08T01:02:03Z,"a, ""b""
 c",
@@ -24,7 +24,7 @@ NA,N/A,NULL,\\N,,NA,NA,NA, NA ,
 9007199254740993, 7 ,10001,NaN,FALSE,2013-02-09,2013-02-09T10:00,2013-02-08 01:02:03+02:00, C:\\dir ,
 
 2,8,"",-inf,true,2013-02-09,2013-02-09,NA,#日期,
-'''
+"""
 SPREADSHEET = (
     "\ufeffSales report;;;\r\n\r\n;;;\r\nDay;Amount;Seen;Short\r\n"
     "28.02.2013;1.234,50;Feb 8, 2013 1:05 PM;28/02/69\r\n;;;\r\n1.3.2013;-0,5;Feb 18, 2013;01/03/13\r\n"

@@ -40,7 +40,7 @@ def test_the_hook_reads_the_apprise_providers_format(monkeypatch, webhook, mailb
     assert (sorted(each["path"] for each in webhook.messages), mailbox.mails) == (["/a", "/b"], [])
     hook.send("hello", tags="mail", to="data@example.com")
     assert [each.recipients for each in mailbox.mails] == [["data@example.com"]]
-    with pytest.raises(DeliveryError, match="no such service. Its tags are: chat, mail, team"):
+    with pytest.raises(DeliveryError, match=r"no such service\. Its tags are: chat, mail, team"):
         hook.send("hello", tags="phone")
 
 

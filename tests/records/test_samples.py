@@ -13,7 +13,9 @@ NEGATIVE = Check(m.InvalidCount("Due Sum", min=0), max=0)
 def kept(bench, result):
     with bench.store.connect() as connection:
         sample = evidence.read(connection, [result.id]).get(result.id)
-    return sample and sorted((dict(zip(sample.columns, row, strict=True)) for row in sample.rows), key=lambda r: r["id"])
+    return sample and sorted(
+        (dict(zip(sample.columns, row, strict=True)) for row in sample.rows), key=lambda r: r["id"]
+    )
 
 
 @on("duckdb", "postgres", "mysql", "connect")

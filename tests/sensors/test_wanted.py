@@ -20,7 +20,9 @@ def store(tmp_path):
 def record(store, outcome, name="rows", task="load", period=DAY, namespace=None, segment=(), **verdict):
     status, taken = ("passed", "ignore") if outcome == "pass" else ("failed", outcome)
     subject = Subject("orders", namespace, segment)
-    result = Result(name=name, subject=subject, period=period, series_key=name, status=status, taken=taken, message=name)
+    result = Result(
+        name=name, subject=subject, period=period, series_key=name, status=status, taken=taken, message=name
+    )
     store.record(Verdict(task=task and TaskRef("etl", task, "run"), results=(result,), **verdict))
     return result.id
 

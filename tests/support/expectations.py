@@ -70,7 +70,9 @@ def _between(*pairs):
 def _pairs(*variants):
     ignored = ("both_values_are_missing", "either_value_is_missing", "neither")
     pairs = zip(("ij", "xi", "st"), ignored, strict=True)
-    return [{"column_A": a, "column_B": b, "ignore_row_if": rule, **more} for (a, b), rule in pairs for more in variants]
+    return [
+        {"column_A": a, "column_B": b, "ignore_row_if": rule, **more} for (a, b), rule in pairs for more in variants
+    ]
 
 
 def _lists(*columns, **more):
@@ -147,6 +149,8 @@ CASES = {
         {"column_list": names} for names in (list(VALUES), sorted(VALUES), list(VALUES)[:-1])
     ],
     "expect_table_columns_to_match_set": [
-        {"column_set": names, "exact_match": exact} for names in (sorted(VALUES), ["i"], ["z"]) for exact in (True, False)
+        {"column_set": names, "exact_match": exact}
+        for names in (sorted(VALUES), ["i"], ["z"])
+        for exact in (True, False)
     ],
 }

@@ -65,7 +65,9 @@ def test_verdicts_and_observed_values_agree(tmp_path):
                 continue
             verdicts[case.expectation_type].add(bool(theirs.success))
             if not agree(ours, theirs):
-                differences.append(f"{seed} {case.configuration.kwargs}: {ours.message} / {theirs.success} {theirs.result}")
+                differences.append(
+                    f"{seed} {case.configuration.kwargs}: {ours.message} / {theirs.success} {theirs.result}"
+                )
     assert not differences, "\n".join(differences)
     assert {name for name in CASES if verdicts[name] != {True, False}} == set()
     assert len(refused) < 40, refused

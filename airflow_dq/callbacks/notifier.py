@@ -18,6 +18,7 @@ from airflow_dq.model.wording import plural
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
+    from airflow_dq.alerts.channels import Level
     from airflow_dq.store.rows import Stored
 
 _SHOWN = 20
@@ -44,6 +45,7 @@ class QualityNotifier(BaseNotifier):
 
         store, dag_id, run_id = get_store(), context["dag"].dag_id, context["run_id"]
         # Only a DAG's callback is given a reason. It is also given the run's last task.
+        task: dict[str, Any]
         if "reason" in context:
             what, task = dag_id, {}
             link = airflow_link(base_url(), "dags", dag_id, "runs", run_id, "plugin", ROUTES["dag_run"])
@@ -54,7 +56,7 @@ class QualityNotifier(BaseNotifier):
             link = task_link(base_url(), dag_id, run_id, ti.task_id, index)
         found = _latest(store.results(dag_id=dag_id, run_id=run_id, limit=None, **task))
         outcomes = Counter(map(_outcome, found))
-        level = (
+        level: Level = (
             "failure" if outcomes["blocked"] else "warning" if outcomes["alarmed"] else "success" if found else "info"
         )
         if self.only_failures and level not in ("failure", "warning"):

@@ -58,10 +58,10 @@ class ImpactAdvisor:
             notes.append(f"Likely cause: {cause.result.message}")
         if not notes and not (level and (level.alert or not level.always)):
             return None
-        incident = cause and self._incident(cause)
+        incident = self._incident(cause) if cause else None
         return Advice(
-            level=level and level.name,
-            channel=level and level.alert,
+            level=level.name if level else None,
+            channel=level.alert if level else None,
             notes=tuple(notes),
             # Everyone downstream of this failure is downstream of its cause, and has been told.
             audiences=() if incident else self._audiences(reached, [*failed, failure.task_node or ""]),
@@ -82,8 +82,8 @@ class ImpactAdvisor:
             self._store,
             open=True,
             check_key=cause.result.check_key,
-            dag_id=task and task.dag_id,
-            task_id=task and task.task_id,
+            dag_id=task.dag_id if task else None,
+            task_id=task.task_id if task else None,
         )
         return found[0].id if found else None
 

@@ -31,7 +31,7 @@ class Failure:
 
     @cached_property
     def task_node(self) -> str | None:
-        return self.task and nodes.task(self.task.dag_id, self.task.task_id)
+        return nodes.task(self.task.dag_id, self.task.task_id) if self.task else None
 
     @property
     def is_timing(self) -> bool:

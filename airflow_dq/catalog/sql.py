@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import cast
 
 import sqlglot
 from sqlglot import exp
@@ -141,7 +142,7 @@ def _flows(tree: exp.Expr, target: exp.Table) -> Iterator[Flow]:
         query = tree if isinstance(tree, exp.Query) else tree.args.get("expression")
     if not isinstance(query, exp.Query):
         return
-    query = query.unnest().copy()
+    query = cast("exp.Query", query.unnest().copy())
     query.set("into", None)
     if (ctes := tree.args.get("with_")) and not query.args.get("with_"):
         query.set("with_", ctes.copy())

@@ -37,7 +37,9 @@ def _statistics(verdict: Verdict) -> list[Document]:
         body: dict[str, Any] = {"period": str(result.period), "segment": dict(result.subject.segment), "columns": {}}
         writer = digest(result.subject.key, task and (task.dag_id, task.task_id))[:8]
         version = f"{result.period.start:%Y%m%dT%H%M%SZ}-{writer}"
-        new = Document("statistics", nodes.of(result.subject), body, task and task.dag_id, version, verdict.ended_at)
+        new = Document(
+            "statistics", nodes.of(result.subject), body, task.dag_id if task else None, version, verdict.ended_at
+        )
         body = found.setdefault(version, new).body
         if (rows := result.value if metric["type"] == "row_count" else result.rows) is not None:
             body["rows"] = rows

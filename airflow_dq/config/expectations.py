@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -155,7 +155,8 @@ def _filled(value: Any, known: Mapping[str, Any]) -> Any:
 
 def _named_apart(checks: list[Check]) -> list[Check]:
     """A suite may expect one kind of thing of one column twice. What tells them apart must not hang on their order."""
-    for mark in (lambda check: document(check.metric), lambda check: check.range):
+    marks: list[Callable[[Check], Any]] = [lambda check: document(check.metric), lambda check: check.range]
+    for mark in marks:
         counts = Counter(check.label for check in checks)
         checks = [
             replace(check, name=f"{check.label[:230]} {digest(mark(check))[:6]}") if counts[check.label] > 1 else check

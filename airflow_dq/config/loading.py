@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -50,7 +50,7 @@ class Document:
             data = {key: value for key, value in data.items() if key != "version"}
         data, origins = self._expanded(data, location) if cls is Suite else (data, {})
         try:
-            return adapter(cls).validate_python(self._anchored(data))  # type: ignore[no-any-return]
+            return adapter(cast("Hashable", cls)).validate_python(self._anchored(data))  # type: ignore[no-any-return]
         except ValidationError as error:
             found_problems = [
                 self._about((*location, *origins.get(at[:2], at[:2]), *at[2:]), message)

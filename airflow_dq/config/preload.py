@@ -11,8 +11,9 @@ from airflow_dq.model.dataset import Dataset
 
 def preload() -> None:
     """Build the validators that are otherwise built on first use."""
-    built_in: list[Any] = [cls for module in (metrics, rules) for cls in vars(module).values() if hasattr(cls, "type")]
-    for cls in (Dataset, Check, Suite, *built_in):
+    classes: list[Any] = [Dataset, Check, Suite]
+    classes += [cls for module in (metrics, rules) for cls in vars(module).values() if hasattr(cls, "type")]
+    for cls in classes:
         # Pydantic would put its own constructor in place of the one that words the errors.
         constructor = cls.__init__
         rebuild_dataclass(cls)

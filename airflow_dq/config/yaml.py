@@ -7,7 +7,7 @@ keys. So the parser's events are put together here, which is also where the limi
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -18,7 +18,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 200_000
 """Counted with every alias written out."""
 
-_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_WORDS: dict[str, bool | float | None] = {"": None, "~": None, "null": None, "true": True, "false": False}
 _WORDS |= {".inf": float("inf"), "+.inf": float("inf"), "-.inf": float("-inf"), ".nan": float("nan")}
 _INTEGER = re.compile(r"[-+]?(0|[1-9](_?[0-9]){0,60})")
 _FRACTION = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
@@ -110,7 +110,7 @@ class _Composer:
             place = (*location, key.value)
             if key.value in own:
                 raise _at(key, f"'{key.value}' is given twice, here and on line {self._lines[place]}")
-            self._lines[place] = key.start_mark.line + 1
+            self._lines[place] = cast("yaml.Mark", key.start_mark).line + 1
             value = self._value(next(self._events), place)
             if key.value != "<<":
                 own[key.value] = value
@@ -129,7 +129,8 @@ class _Composer:
             depth += isinstance(event, yaml.MappingStartEvent) - isinstance(event, yaml.MappingEndEvent)
             if event.end_mark.line != start.start_mark.line or depth > MAX_DEPTH:
                 raise _at(start, "put this template in quotes")
-        return self._source[start.start_mark.line][start.start_mark.column : event.end_mark.column].strip()
+        line: str = self._source[start.start_mark.line]
+        return line[start.start_mark.column : event.end_mark.column].strip()
 
 
 def _at(event: Any, message: str) -> Unreadable:

@@ -40,13 +40,13 @@ def choose(dataset: Dataset, listing: Callable[[Mapping[str, str]], Iterable[str
     """`listing` gives the files under the dataset's path, less those that `is_other_partition` rules out."""
     found = list(listing({key.casefold(): str(value) for key, value in dataset.partition.items()}))
     found = found or list(islice((each for each in listing({}) if dataset.format or file_format(each)), 1))
-    formats = {file_format(each) for each in found} - {None}
+    formats = {kind for each in found if (kind := file_format(each))}
     if not dataset.format and found and len(formats) != 1:
-        held = " and ".join(sorted(map(str, formats))) if formats else "files of no known suffix"
+        held = " and ".join(sorted(formats)) if formats else "files of no known suffix"
         raise MeasurementError(
             f"{dataset.path} holds {held}: give 'format' (parquet, csv or json), or narrow it with a glob"
         )
-    chosen = dataset.format or next(iter(formats), None) or "parquet"
+    chosen = dataset.format or (formats.pop() if formats else "parquet")
     # Hive names its files 000000_0, so where none has the suffix, all are data.
     paths = [each for each in found if file_format(each) == chosen or not Path(each).suffix] or found
     return Files(chosen, tuple(sorted(paths)))

@@ -12,7 +12,7 @@ from airflow_dq.metrics.statistics import has_numbers, not_numeric, number
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.definition import Columns, Text
 from airflow_dq.model.metric import DataMetric, InnerMetric, Measurement
-from airflow_dq.model.numbers import as_number, exact, nearest
+from airflow_dq.model.numbers import as_number, exact, magnitude, nearest
 from airflow_dq.model.registry import register
 from airflow_dq.model.table import Need, Query, Table
 from airflow_dq.model.wording import plural, show
@@ -37,7 +37,7 @@ class MismatchCount(DataMetric):
 
     def measurement(self, found: Mapping[str, Any], table: Table) -> Measurement:
         faults = table.faults(self)
-        kinds = Counter(fault.kind for fault in faults.found)
+        kinds: Counter[str] = Counter(fault.kind for fault in faults.found)
         note = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
         if columns := Counter(name for fault in faults.found for name in fault.reasons):
             note += f"; changes in {', '.join(name for name, _ in columns.most_common(5))}{'...' * (len(columns) > 5)}"
@@ -74,7 +74,7 @@ class Difference(DataMetric):
             if side.value is None:
                 return replace(side, note=f"{where}{side.note or 'no data'}")
         assert ours.value is not None and theirs.value is not None
-        gap, base = exact(ours.value) - exact(theirs.value), abs(exact(theirs.value))
+        gap, base = exact(ours.value) - exact(theirs.value), magnitude(exact(theirs.value))
         if self.relative and gap:
             gap = gap / base if base else math.copysign(math.inf, gap)
         here, there = show(ours.value, self.metric.unit, theirs.value), show(theirs.value, self.metric.unit, ours.value)

@@ -23,7 +23,7 @@ class StartDelay(TimingMetric):
     """Seconds from the run's scheduled time to the task's start."""
 
     def measure(self, run: Run) -> Measurement:
-        return _delay(run, run.timings and run.timings.started_at, "not started yet")
+        return _delay(run, run.timings.started_at if run.timings else None, "not started yet")
 
 
 @register
@@ -31,7 +31,7 @@ class EndDelay(TimingMetric):
     """Seconds from the run's scheduled time to the task's end."""
 
     def measure(self, run: Run) -> Measurement:
-        return _delay(run, run.timings and run.timings.ended_at, "not ended yet")
+        return _delay(run, run.timings.ended_at if run.timings else None, "not ended yet")
 
 
 @register

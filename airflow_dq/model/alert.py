@@ -10,7 +10,7 @@ from airflow_dq.model.errors import did_you_mean
 from airflow_dq.model.period import Lag
 
 LISTS = ("results", "recovered")
-VARIABLES = (*LISTS, "title", "text", "blocked", "level", "link", "dataset", "period", "ds")
+VARIABLES: tuple[str, ...] = (*LISTS, "title", "text", "blocked", "level", "link", "dataset", "period", "ds")
 VARIABLES += ("dag_id", "task_id", "run_id", "phase")
 _FILTERS = ("default", "first", "last", "length", "lower", "trim", "truncate", "upper")
 _SYNTAX = {"Output", "TemplateData", "Name", "Const", "Getattr", "Getitem", "Filter", "Concat", "For", "List", "Tuple"}

@@ -98,7 +98,8 @@ def _refuse_unknown_keys(cls: Any, given: Any) -> Any:
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def definition(cls: type[T]) -> type[T]:
     """Make a class a frozen pydantic dataclass whose constructor raises `DefinitionError`."""
-    cls._known_keys = pydantic.model_validator(mode="before")(classmethod(_refuse_unknown_keys))  # type: ignore[attr-defined]
+    check: Any = classmethod(_refuse_unknown_keys)
+    cls._known_keys = pydantic.model_validator(mode="before")(check)  # type: ignore[attr-defined]
     made: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=_CONFIG)
     validate = made.__init__
 

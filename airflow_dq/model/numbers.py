@@ -6,13 +6,14 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import PlainValidator, WithJsonSchema
 
 from airflow_dq.model.errors import MeasurementError
 
 Number = int | float | Decimal
+N = TypeVar("N", bound=Number | Fraction)
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 _WITH_UNIT = re.compile(r"(.+?)\s*(%|s|min|m|h|d|w)?")
@@ -24,6 +25,11 @@ def exact(value: Number | Fraction) -> Fraction | float:
     if isinstance(value, int | Fraction):
         return Fraction(value)
     return Fraction(str(value)) if math.isfinite(value) else float(value)
+
+
+def magnitude(value: N) -> N:
+    """`abs`, typed so that it keeps a union of kinds of number."""
+    return cast("N", abs(value))
 
 
 def as_number(value: Any) -> Number:

@@ -25,7 +25,7 @@ def show(value: Number | None, unit: Unit = "number", *apart_from: Number | None
         for other in (*apart_from, *landmarks)
         if other is not None and math.isfinite(other) and exact(other) != exact(value)
     ]
-    places = 2 if unit != "number" or abs(value) >= 100 else 4
+    places = 2 if unit != "number" or not -100 < value < 100 else 4
     while places < 60 and any(_digits(other, unit, places) == _digits(value, unit, places) for other in others):
         places += 1
     return _in_unit(value, unit, places)

@@ -43,7 +43,7 @@ class CheckOperator(BaseOperator):
 
     @property
     def _folder(self) -> str | None:
-        return self.dag.folder if self.has_dag() else None
+        return self.dag.folder if self.has_dag() else None  # type: ignore[no-untyped-call]
 
     def prepare_template(self) -> None:
         # The one call that Airflow makes on a task once its DAG's file has run, and so has all its edges.

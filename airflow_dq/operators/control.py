@@ -69,8 +69,8 @@ class ControlOperator(BaseOperator):
     ) -> None:
         super().__init__(**kwargs)
         what = f"ControlOperator '{self.task_id}'"
-        folder = self.dag.folder if self.has_dag() else None
-        (self.suite,) = define(what, folder, post=[getattr(follows, "suite", follows)], alert=alert).post  # type: ignore[list-item]
+        folder = self.dag.folder if self.has_dag() else None  # type: ignore[no-untyped-call]
+        (self.suite,) = define(what, folder, post=[getattr(follows, "suite", follows)], alert=alert).post
         try:
             if not any(isinstance(c.metric, MismatchCount | ValidRate) and c.metric.keys for c in self.suite.checks):
                 raise ValueError("what it follows queues no rows: give that 'keys'")

@@ -44,9 +44,9 @@ def health_dag(
     default_args = {"execution_timeout": timedelta(hours=1), **options.pop("default_args", {})}
     options = {"catchup": False, "max_active_runs": 1, "tags": ["data-quality"], **options}
     with DAG(dag_id, schedule=schedule, default_args=default_args, **options) as dag:
-        read = task(_read_subscriptions, task_id="read_subscriptions")()
+        read = task(task_id="read_subscriptions")(_read_subscriptions)()
         # As a teardown it runs whatever came before, and does not hide a failed shard in the state of the run.
-        deliver = task(_deliver, task_id="deliver")().as_teardown()
+        deliver = task(task_id="deliver")(_deliver)().as_teardown()
         read >> observe.expand(part=parts) >> deliver
     return dag
 

@@ -33,7 +33,7 @@ def profile(runner: Runner, dataset: Dataset, run: Run, names: Sequence[str] = (
     """Describe the run's period, and record that."""
     table = runner.table(dataset, run)
     found = Profile(dataset.label, str(table.period), 0, []) if table.blank else _describe(runner, table, names)
-    profiles.record(runner.store, subject_of(dataset, run), table.period, found, run.task and run.task.dag_id)
+    profiles.record(runner.store, subject_of(dataset, run), table.period, found, run.task.dag_id if run.task else None)
     return found
 
 

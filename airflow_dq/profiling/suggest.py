@@ -110,7 +110,8 @@ def suggest(runner: Runner, dataset: Dataset, runs: Sequence[Run]) -> Suggestion
         nulls = (guesses.never_null, guesses.seldom_null, guesses.not_all_null)
         found.consider(series[m.NullRate(name)], *(partial(each, name) for each in nulls))
         found.consider(series.get(m.DuplicateCount((name,)), ()), partial(guesses.unique, name))
-        found.consider(values.get(name, ()), *(partial(guesses.categories, name, strict) for strict in (True, False)))
+        counts: Sequence[guesses.Counts] = values.get(name, ())
+        found.consider(counts, *(partial(guesses.categories, name, strict) for strict in (True, False)))
         if m.Mean(name) in series:
             _numbers(found, name, *(series[kind(name)] for kind in (m.Min, m.Mean, m.Stddev)))
     return found

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from airflow_dq.engines.duckdb import DuckDbEngine
 from airflow_dq.metrics.rows import ValidRate
@@ -65,12 +65,13 @@ def quarantine(
         raise DefinitionError("quarantine: a stream has no rows yet. Call this in the function given to foreachBatch")
     if not isinstance(checks, Mapping):
         named = [(each.label, each.metric if isinstance(each, Check) else each) for each in checks]
-        if len(checks := dict(named)) < len(named):  # type: ignore[arg-type]
+        checks = cast("dict[str, DataMetric]", dict(named))
+        if len(checks) < len(named):
             raise DefinitionError("quarantine: two checks have the same name: give a mapping from names to metrics")
     occasion = Run.at(logical_date or now())
     source = frame if _is_spark(frame) else _numbered(frame)
     dataset, sources = Dataset("the DataFrame", frame=source), Sources(_engine)
-    metric = Renderer(occasion, dataset).metric(ValidRate(checks))  # type: ignore[arg-type]
+    metric = Renderer(occasion, dataset).metric(ValidRate(checks))
     try:
         table = Table.of(sources, dataset, occasion)
         if _is_spark(frame):

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from sqlglot import exp
 
@@ -96,7 +97,7 @@ def _refuse_overlap(table: Table, outputs: Sequence[Dataset]) -> None:
             clash = any(own.startswith(other) or other.startswith(own) for other in folders)
             folders.append(own)
         else:
-            name = _parts(table.engine.relation(output))
+            name = _parts(cast("exp.Table", table.engine.relation(output)))
             clash = any(name[-len(other) :] == other[-len(name) :] for other in tables if other)
             tables.append(name)
         if clash:

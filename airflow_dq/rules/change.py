@@ -8,7 +8,7 @@ from typing import Literal
 
 from airflow_dq.model.definition import definition
 from airflow_dq.model.errors import MeasurementError
-from airflow_dq.model.numbers import Number, exact
+from airflow_dq.model.numbers import Number, exact, magnitude
 from airflow_dq.model.period import Lag, Period, Span
 from airflow_dq.model.registry import register
 from airflow_dq.model.rule import Evaluation, History, Reading, Rule
@@ -66,8 +66,8 @@ class _Change(Rule):
         baseline = exact(reading.value)
         source = "" if reading.recorded else ", measured now"
         note = f"{show(value, 'number', reading.value)} against {show(reading.value, 'number', value)} on {target}"
-        change = distance(value, baseline, abs(baseline))
-        return Evaluation(change, reading.value, note + source + stepped, scale=abs(reading.value))
+        change = distance(value, baseline, magnitude(baseline))
+        return Evaluation(change, reading.value, note + source + stepped, scale=magnitude(reading.value))
 
     def _target(self, period: Period, history: History) -> tuple[Period, list[str]]:
         """The period to compare with, and the recorded ones that were stepped past."""

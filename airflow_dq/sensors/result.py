@@ -83,7 +83,7 @@ class ResultTrigger(BaseTrigger):
     """Fires when nothing stands in the way, or at the deadline."""
 
     def __init__(self, wanted: str, interval: float, deadline: float) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.wanted, self.interval, self.deadline = wanted, interval, deadline
 
     def serialize(self) -> tuple[str, dict[str, Any]]:

@@ -33,7 +33,7 @@ class SuiteSensor(QualitySensor):
         self, *, suites: Suites, alert: Alert | None = None, on_result: OnResult | None = None, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        folder = self.dag.folder if self.has_dag() else None
+        folder = self.dag.folder if self.has_dag() else None  # type: ignore[no-untyped-call]
         self._guard = define(f"SuiteSensor '{self.task_id}'", folder, pre=suites, alert=alert, on_result=on_result)
 
     def poke(self, context: Context) -> bool:

@@ -74,4 +74,4 @@ def look_at(wrapped: Operator, guard: Guard, context: Context) -> TaskEndTrigger
         # dag.test() runs one task at a time, and a trigger in line: waiting there would keep the other from starting.
         raise AirflowRescheduleException(timings.now + timedelta(seconds=1))
     until = min(filter(None, due), default=None)
-    return TaskEndTrigger(task.dag_id, task.run_id, task.task_id, task.map_index, until and until.timestamp())
+    return TaskEndTrigger(task.dag_id, task.run_id, task.task_id, task.map_index, until.timestamp() if until else None)

@@ -45,8 +45,9 @@ def keep(context: Context, outcome: Outcome, xcom_keys: list[str]) -> dict[str, 
         return None if value is None else XCom.serialize_value(value, key=f"dq_kept_{key}", **where)
 
     events: Any = context["outlet_events"]
+    task: Any = context["task"]
     return {
-        "value": pack("return_value", outcome.value if context["task"].do_xcom_push else None),
+        "value": pack("return_value", outcome.value if task.do_xcom_push else None),
         "skip": serialize(outcome.skip.tasks) if outcome.skip else None,
         # Pairs, since a database may reorder a mapping.
         "xcoms": [[key, pack(f"{n}", XCom.get_one(key=key, **where))] for n, key in enumerate(xcom_keys)],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -40,7 +40,7 @@ def survey(dag: DAG, config_dir: Path, store: Store | None = None) -> Source:
     with source.noting():
         settings = load_settings(config_dir)
 
-    def ids(tasks: Sequence[Any]) -> list[str]:
+    def ids(tasks: Iterable[Any]) -> list[str]:
         return sorted(nodes.task(dag.dag_id, task.task_id) for task in tasks)
 
     source.parts[nodes.part(dag.dag_id, "first")] = ids(dag.roots)
@@ -148,7 +148,7 @@ def _describe(source: Source, task: Any, node: str, settings: Settings) -> None:
     function = getattr(task, "python_callable", None) or _argument(task, "python_callable")
     text = task.doc_md or task.doc or (function.__doc__ if inspect.isfunction(function) else None)
     text = inspect.cleandoc(text) if isinstance(text, str) else ""
-    said = {
+    said: dict[str, Any] = {
         "display_name": task.task_display_name if task.task_display_name != task.task_id else None,
         "owner": [name for owner in (task.owner or "").split(",") if (name := owner.strip()) not in ("", _NOBODY)],
         "tags": sorted(task.dag.tags),

@@ -28,7 +28,7 @@ class TaskEndTrigger(BaseTrigger):
     """Fires when the task has ended, or at the time ``until``."""
 
     def __init__(self, dag_id: str, run_id: str, watched: str, map_index: int, until: float | None) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.dag_id, self.run_id, self.watched, self.map_index, self.until = dag_id, run_id, watched, map_index, until
 
     def serialize(self) -> tuple[str, dict[str, Any]]:

@@ -58,7 +58,10 @@ class Lookout:
     def look(self, timings: Timings) -> Verdict | None:
         """Judge all that is due now. Gives the verdict if it blocks."""
         due = self.data_due()
-        for read in (lambda: self.clock(timings), self.data if due and due <= timings.now else lambda: None):
+        reads: list[Callable[[], Verdict | None]] = [lambda: self.clock(timings)]
+        if due and due <= timings.now:
+            reads.append(self.data)
+        for read in reads:
             if (news := read()) and self.fire(news).blocked:
                 return self.latest
         return None

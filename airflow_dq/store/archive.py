@@ -48,7 +48,7 @@ def read(store: Store, name: str, version: str) -> Document | None:
         "steps": [_plain(row, tables.steps) for row in rows.step_rows(verdict.id, verdict.steps)],
         "overrides": [_plain(row, tables.overrides) for row in overrides],
     }
-    dag_id = verdict.task and verdict.task.dag_id
+    dag_id = verdict.task.dag_id if verdict.task else None
     return Document("results", name, decode(to_json(body)), dag_id, version, verdict.ended_at)
 
 

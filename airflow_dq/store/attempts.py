@@ -33,7 +33,7 @@ class Instance(NamedTuple):
     @classmethod
     def of(cls, stored: Stored) -> Instance | None:
         task = stored.task
-        return task and cls(task.dag_id, task.run_id, task.task_id, task.map_index)
+        return cls(task.dag_id, task.run_id, task.task_id, task.map_index) if task else None
 
 
 class Mark(NamedTuple):
@@ -81,7 +81,7 @@ MARKS = sa.select(
 ).join_from(results, verdicts, r.verdict_id == v.id)
 
 
-def read_marks(connection: sa.Connection, query: sa.Select[Any]) -> list[Mark]:
+def read_marks(connection: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Mark]:
     return [Mark._make((*row[:-4], Instance(*row[-4:]) if row[-4] else None)) for row in connection.execute(query)]
 
 

@@ -103,7 +103,7 @@ def datasets(
     if search:
         query = query.where((s.namespace + "/" + s.dataset).icontains(search.strip(), autoescape=True))
     if state:
-        query = query.having(state == _STATE)
+        query = query.having(_STATE.in_([state]))
     query = query.order_by((_BLOCKS > 0).desc(), (_ALARMS > 0).desc(), s.dataset, s.namespace)
     with store.connect() as connection:
         return [DatasetState(*row) for row in connection.execute(query.limit(limit).offset(offset))]

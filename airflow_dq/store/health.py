@@ -157,7 +157,7 @@ def accepted(store: Store, result_ids: Collection[str]) -> set[str]:
         return {result_id for query in found for result_id in connection.scalars(query)}
 
 
-def let_through(store: Store, since: datetime) -> Iterator[sa.Row[Any]]:
+def let_through(store: Store, since: datetime) -> Iterator[sa.Row[*tuple[Any, ...]]]:
     """What tasks' post-checks measured and did not block, oldest first, with the rows of each unsplit dataset."""
     r, v = results.c, verdicts.c
     period = (r.namespace, r.dataset, r.period, r.grain, r.timezone, r.recorded_at)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import sqlalchemy as sa
 
@@ -122,7 +122,7 @@ def next_turn(connection: sa.Connection, topic: str, gap: timedelta, at: datetim
 
 
 def flushed_at(connection: sa.Connection) -> datetime | None:
-    return connection.scalar(sa.select(_desk.c.flushed_at))
+    return cast("datetime | None", connection.scalar(sa.select(_desk.c.flushed_at)))
 
 
 def release(connection: sa.Connection, at: datetime) -> None:

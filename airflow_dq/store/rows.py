@@ -113,7 +113,7 @@ def stored(connection: sa.Connection, rows: Iterable[sa.Row[Any]]) -> list[Store
     sql: dict[str, str] = {}
     for keys in batches({key for row in found for key in row["sql"]}):
         sql |= {row.key: row.text for row in connection.execute(texts.select().where(texts.c.key.in_(keys)))}
-    accepted = {}
+    accepted: dict[str, Any] = {}
     for ids in batches(row["id"] for row in found if row["status"] != "passed"):
         # Of a result that has both kinds, the override is the one to show.
         query = overrides.select().where(overrides.c.result_id.in_(ids)).order_by(overrides.c.kind)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import sqlalchemy as sa
 
@@ -45,7 +45,7 @@ class Watermark:
         query = sa.select(slices.c.high).where(self._ours, slices.c.column_name == column)
         query = query.where(slices.c.settled_at.is_not(None)).order_by(slices.c.opened_at.desc()).limit(1)
         with self.store.connect() as connection:
-            return connection.scalar(query)
+            return cast("str | None", connection.scalar(query))
 
     def bounds(self, run_id: str) -> tuple[str | None, str] | None:
         query = sa.select(slices.c.low, slices.c.high).where(self._ours, slices.c.run_id == run_id)

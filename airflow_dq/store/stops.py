@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import sqlalchemy as sa
 
@@ -57,4 +57,4 @@ def requested(store: Store, task: TaskRef, began: Round) -> str | None:
         )
     )
     with store.connect() as connection:
-        return connection.scalar(query.limit(1))
+        return cast("str | None", connection.scalar(query.limit(1)))

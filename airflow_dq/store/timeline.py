@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import sqlalchemy as sa
 
@@ -88,7 +88,9 @@ def failing_since(store: Store, dags: Dags, stored: Stored) -> datetime | None:
     failed = same.where(r.status.in_(FAILING)).order_by(r.period)
     with store.connect() as connection:
         before = connection.scalar(passed.limit(1))
-        return connection.scalar((failed.where(r.period > before) if before else failed).limit(1))
+        return cast(
+            "datetime | None", connection.scalar((failed.where(r.period > before) if before else failed).limit(1))
+        )
 
 
 def readings(store: Store, dags: Dags, series_key: str, limit: int) -> list[Reading]:

@@ -1,6 +1,7 @@
 """Changes to the checks of managed DAGs. The form and the API both come through here."""
 
 from dataclasses import replace
+from typing import Any
 
 from fastapi import HTTPException
 
@@ -79,11 +80,11 @@ def _identity(entry: Entry) -> tuple[str | None, ...]:
 def _recorded(
     view: View, dag_id: str, task_id: str, name: str | None = None
 ) -> list[tuple[tuple[str | None, ...], Current]]:
-    found = []
-    where = {"task_id": task_id or None, "monitored": False}
+    found: list[tuple[tuple[str | None, ...], Current]] = []
+    where: dict[str, Any] = {"task_id": task_id or None, "monitored": False}
     for current in browse.checks(view.store, [dag_id], name=name, limit=MOST_RECORDED, **where):
         stored, subject = current.stored, current.stored.result.subject
-        key = (stored.task and stored.task.task_id, stored.phase, subject.namespace, subject.dataset)
+        key = (stored.task.task_id if stored.task else None, stored.phase, subject.namespace, subject.dataset)
         found.append(((*key, stored.result.name), current))
     return found
 

@@ -124,4 +124,4 @@ def _or(value: float | None, otherwise: float) -> float:
 
 
 def _plain(value: Number | None) -> float | None:
-    return float(value) if value is not None and abs(value) < 1e300 and math.isfinite(value) else None
+    return float(value) if value is not None and -1e300 < value < 1e300 and math.isfinite(value) else None

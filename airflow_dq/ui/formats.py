@@ -36,7 +36,7 @@ def duration(seconds: Number | None) -> str:
     if seconds is None:
         return number(None)
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
-        if abs(seconds) >= size:
+        if not -size < seconds < size:
             return f"{seconds / size:,.1f}".removesuffix(".0") + f" {unit}"
     return f"{seconds * 1000:.0f} ms"
 

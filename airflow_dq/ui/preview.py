@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Any
 
 from airflow_dq import rules
 from airflow_dq.model.check import Check
@@ -68,7 +69,7 @@ def _series(view: View, dag_id: str, task_id: str, vetted: Vetted) -> dict[str, 
     check, dataset, dags = vetted.check, vetted.dataset, view.access.dags
     if dataset:
         whole = subject_of(dataset, Run.at(now()))
-        where = {"namespace": dataset.namespace or "", "dataset": dataset.name}
+        where: dict[str, Any] = {"namespace": dataset.namespace or "", "dataset": dataset.name}
         seen = [current.stored for current in browse.checks(view.store, dags, limit=_MOST_CHECKS, **where)]
     else:
         whole = Subject(dag_id=dag_id, task_id=task_id)

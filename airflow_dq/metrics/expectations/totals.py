@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import KW_ONLY
 from functools import cached_property, partial
 from itertools import zip_longest
@@ -27,11 +27,13 @@ class _OfColumn(Statistic):
 
 
 class _BuiltIn(_OfColumn):
-    kind: ClassVar[Callable[[str], DataMetric]]
+    kind: ClassVar[Any]
+    """Makes the metric from a column's name."""
 
     @cached_property
     def _metric(self) -> DataMetric:
-        return type(self).kind(self.column)
+        metric: DataMetric = type(self).kind(self.column)
+        return metric
 
     def needs(self, scope: Scope) -> Mapping[str, Need]:
         return self._metric.needs(scope.narrowed)
@@ -67,7 +69,7 @@ class ExpectColumnMedianToBeBetween(_BuiltIn):
 class ExpectColumnMinToBeBetween(_BuiltIn):
     """Dates are not numbers, so for them it measures how many of the bounds are broken."""
 
-    kind = Min
+    kind: ClassVar[Any] = Min
 
     def __post_init__(self) -> None:
         Bounded.__post_init__(self)

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import HTTPException, Response
 
 from airflow_dq.model.evidence import Faults, key_label
-from airflow_dq.store import audit, browse, evidence, profiles
+from airflow_dq.store import audit, browse, evidence, profiles, timeline
 from airflow_dq.store.rows import Stored
 from airflow_dq.ui.feature import Feature, Target
 from airflow_dq.ui.paging import Page, PagingDep
@@ -24,7 +24,9 @@ def _keys(faults: Faults, limit: int | None = None) -> list[tuple[str, str, str]
 
 
 def _failing_rows(view: View, results: Sequence[Stored]) -> dict[str, Any] | None:
-    readable = {each.result.id: each.result for each in results if view.access.can_read(each.task and each.task.dag_id)}
+    readable = {
+        each.result.id: each.result for each in results if view.access.can_read(each.task.dag_id if each.task else None)
+    }
     with view.store.connect() as connection:
         found = evidence.read(connection, readable)
     shown = [(result, found[key]) for key, result in readable.items() if key in found][:_RESULTS_SHOWN]
@@ -38,7 +40,7 @@ def of_task(view: View, target: Target) -> dict[str, Any] | None:
 
 @feature.section("check", "records/evidence.html", title="Failing rows", order=10)
 def of_check(view: View, target: Target) -> dict[str, Any] | None:
-    failures = browse.results(view.store, view.access.dags, check_key=target.check_key, failing=True, limit=1, offset=0)
+    failures = timeline.find(view.store, view.access.dags, check_key=target.check_key, failing=True, limit=1)
     return _failing_rows(view, failures)
 
 
@@ -46,7 +48,7 @@ def of_check(view: View, target: Target) -> dict[str, Any] | None:
 def export_keys(view: ViewDep, result_id: str) -> Response:
     """The keys that one result found at fault."""
     for stored in view.store.results(ids=[result_id]):
-        view.access.require_read(stored.task and stored.task.dag_id)
+        view.access.require_read(stored.task.dag_id if stored.task else None)
         with view.store.connect() as connection:
             faults = evidence.read(connection, [result_id]).get(result_id)
         if isinstance(faults, Faults):

@@ -1,4 +1,4 @@
-"""The flights example is run by the demo, in cli/test_demo.py, and the shop by catalog/test_shop.py."""
+"""Other examples are run by cli/test_demo.py, catalog/test_shop.py and control/test_in_airflow.py."""
 
 import pytest
 
@@ -15,7 +15,8 @@ def results(dag_test):
 
 
 def test_no_example_goes_untested():
-    assert {path.stem for path in EXAMPLES.glob("*.py")} == {"flights", "seattle_weather", "shop", "spark_carriers"}
+    tested = {"flights", "reconcile", "seattle_weather", "shop", "spark_carriers"}
+    assert {path.stem for path in EXAMPLES.glob("*.py")} == tested
 
 
 def test_year_on_year_works_with_an_empty_store(dag_test):

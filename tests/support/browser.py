@@ -1,6 +1,5 @@
 """Chromium, and the quick application on a loopback port for it to look at."""
 
-import os
 import shutil
 import socket
 import threading
@@ -8,6 +7,11 @@ from contextlib import contextmanager
 
 import pytest
 import uvicorn
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.servers import PASSWORD, require
+
+PATIENCE = 60_000  # milliseconds
 
 FLAGS = [
     "--disable-background-networking",
@@ -20,15 +24,28 @@ FLAGS = [
 @pytest.fixture(scope="module")
 def browser():
     """For one module, because Playwright's event loop would break any later test that starts its own."""
-    from playwright.sync_api import sync_playwright
-
-    executable = shutil.which("chromium")
-    if not executable:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    executable = require(shutil.which("chromium"), "Chromium")
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=executable, args=FLAGS)
         yield chromium
         chromium.close()
+
+
+@pytest.fixture
+def page(browser):
+    expect.set_options(timeout=PATIENCE)
+    with browser.new_context(viewport={"width": 1500, "height": 1000}) as context:
+        context.set_default_timeout(PATIENCE)
+        yield context.new_page()
+
+
+def log_in(page, link):
+    """Gives our frame, on the page that the link names."""
+    page.goto(link)
+    page.locator("input[name=username]").fill("admin")
+    page.locator("input[name=password]").fill(PASSWORD)
+    page.locator("button[type=submit]").click()
+    return page.frame_locator("iframe")
 
 
 @contextmanager

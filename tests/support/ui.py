@@ -3,7 +3,6 @@
 import html
 import re
 import shutil
-from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
@@ -152,13 +151,6 @@ class Pages:
         self.host.users[name] = user = User(name, *rights)
         token = Access(self.host, user).csrf_token
         return TestClient(self.server, cookies={"_token": name}, headers={"X-CSRF-Token": token})
-
-
-@pytest.fixture(scope="session")
-def empty_store_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("empty") / "dq.db"
-    with closing(Store(f"sqlite:///{path}")) as store, store.connect():
-        return path
 
 
 @pytest.fixture

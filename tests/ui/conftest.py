@@ -1,4 +1,4 @@
-from tests.support.browser import browser
-from tests.support.ui import empty_store_file, ui
+from tests.support.browser import browser, page
+from tests.support.ui import ui
 
-__all__ = ["browser", "empty_store_file", "ui"]
+__all__ = ["browser", "page", "ui"]

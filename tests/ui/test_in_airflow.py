@@ -1,19 +1,16 @@
 """Chromium and a real Airflow, under a `base_url` prefix."""
 
-import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.airflow import PATIENCE, until
-from tests.support.browser import charts_drawn
+from tests.support.airflow import until
+from tests.support.browser import charts_drawn, log_in
+from tests.support.channels import Webhook
 from tests.support.guarded import journal
-from tests.support.servers import HOST, PASSWORD
 from tests.support.ui import Pages
 from tests.ui.seeds import sow, visits
 
@@ -23,23 +20,9 @@ DAG = "ui_orders"
 
 @pytest.fixture(scope="module")
 def pager(airflow):
-    """The texts of the alerts that were sent."""
-    received = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["message"])
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer((HOST, 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            config = {"path": f"json://{HOST}:{server.server_port}"}
-            airflow.add_connection("ui_pager", "apprise", extra={"config": config})
-            yield received
-        finally:
-            server.shutdown()
+    with Webhook() as server:
+        airflow.add_connection("ui_pager", "apprise", extra={"config": {"path": server.url}})
+        yield server.messages
 
 
 @pytest.fixture(scope="module")
@@ -57,27 +40,12 @@ def warehouse(airflow, postgres, pager):
         yield database
 
 
-@pytest.fixture
-def page(browser):
-    expect.set_options(timeout=PATIENCE * 1000 / 4)
-    with browser.new_context(viewport={"width": 1500, "height": 1000}) as context:
-        context.set_default_timeout(PATIENCE * 1000 / 4)
-        yield context.new_page()
-
-
-def log_in(page, link):
-    """Gives our frame, on the page that the link names."""
-    page.goto(link)
-    page.locator("input[name=username]").fill("admin")
-    page.locator("input[name=password]").fill(PASSWORD)
-    page.locator("button[type=submit]").click()
-    return page.frame_locator("iframe")
-
-
 def test_from_the_alert_to_the_blocked_day_and_on_after_a_repair(airflow, warehouse, pager, page):
     run = airflow.run(DAG, "2013-02-08")
     assert run.states == {"load": "failed", "publish": "upstream_failed"}, run.log("load")
-    (link,) = set(re.findall(r"http://\S+/plugin/task-instance-quality", until(lambda: pager, "the alert")[0]))
+    (link,) = set(
+        re.findall(r"http://\S+/plugin/task-instance-quality", until(lambda: pager, "the alert")[0]["message"])
+    )
     links = airflow.api("GET", f"/dags/{DAG}/dagRuns/{run.run_id}/taskInstances/load/links")["extra_links"]
     assert links["Data quality"] == link
 

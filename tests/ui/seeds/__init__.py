@@ -13,7 +13,8 @@ def sow(ui):
     names = sorted((module.name for module in pkgutil.iter_modules(__path__)), key=lambda name: name != "results")
     samples = {}
     for name in names:
-        samples |= import_module(f"{__name__}.{name}").seed(ui) or {}
+        for key, value in (import_module(f"{__name__}.{name}").seed(ui) or {}).items():
+            samples[key] = samples.get(key, []) + value if isinstance(value, list) else value
     return samples
 
 

@@ -34,7 +34,7 @@ def seed(ui):
         "result_id": blocking.id,
         "attempt_id": last.id,
         "check_id": made.id,
-        "/check": {"key": blocking.check_key},
+        "/check": [{"key": blocking.check_key}],
         "/dags/{dag_id}": [{}, {"run_id": run_id}, {"task_id": task_id}, instance],
         "/configure/{dag_id}/check": [{}, {"id": made.id}],
         "/api/v1/results": [{}, {"dataset": DATASET}, {"check_key": blocking.check_key}],

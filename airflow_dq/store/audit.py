@@ -104,7 +104,7 @@ def find(store: Store, *where: Any, limit: int | None = 100, offset: int = 0, **
     )
     with store.connect() as connection:
         rows = connection.execute(query.order_by(audit.c.recorded_at.desc()).limit(limit).offset(offset))
-        return [msgspec.convert(row._asdict(), Audit) for row in rows]
+        return [msgspec.convert(row, Audit, from_attributes=True) for row in rows]
 
 
 def writer(store: Store, dag_id: str, dataset: Dataset, period: str) -> Audit | None:

@@ -151,7 +151,7 @@ def pending(store: Store, check_key: str, scope: str | None = None) -> list[Item
     query = sa.select(*(queue.c[each.name] for each in fields(Item))).where(*_equal({"scope": scope}))
     query = query.where(queue.c.check_key == check_key, queue.c.state.in_(PENDING)).order_by("opened_at", "id")
     with store.connect() as connection:
-        return [msgspec.convert(row._asdict(), Item) for row in connection.execute(query)]
+        return [msgspec.convert(row, Item, from_attributes=True) for row in connection.execute(query)]
 
 
 def begin_replay(store: Store, items: Iterable[Item], batch: str) -> None:
@@ -200,7 +200,7 @@ def entries(
 def counts(store: Store, *where: Any, **equal: str | None) -> dict[State, int]:
     query = sa.select(queue.c.state, sa.func.count()).where(*where, *_equal(equal)).group_by(queue.c.state)
     with store.connect() as connection:
-        return dict.fromkeys(STATES, 0) | dict(connection.execute(query).tuples().all())
+        return dict.fromkeys(STATES, 0) | {state: count for state, count in connection.execute(query)}
 
 
 def _equal(equal: dict[str, str | None]) -> list[Any]:

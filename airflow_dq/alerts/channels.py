@@ -115,7 +115,8 @@ class Outlet:
         if self.fault:
             raise DeliveryError(self.fault)
         # Apprise takes a phone call's text for instructions to Twilio if it begins like XML.
-        text = f"\N{ZERO WIDTH SPACE}{message.text}" if message.text.startswith("<") else message.text
+        like_xml = self.name == "Twilio" and message.text.startswith("<")
+        text = f"\N{ZERO WIDTH SPACE}{message.text}" if like_xml else message.text
         with _overheard(self._url) as complaints:
             sent = self._apprise.notify(text, message.title, message.level, body_format="text")
         if not sent:

@@ -117,12 +117,13 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
     ("text", "says"),
     [
         (BOMB, "more than 200,000 values"),
-        ("a: " + "[" * 100_000, "more than 20 levels"),
+        ("a: " + "[" * 30 + "]" * 30, "more than 20 levels"),
+        ("a: " + "[" * 100_000, "more than 20 levels|maximum nesting depth"),
         ("a: &a [*a]", "names no earlier anchor"),
         ("#" * 1_000_001, "limit of 1,000,000 characters"),
         (FLIGHTS.encode("utf-16"), "save it as UTF-8"),
     ],
-    ids=["aliases", "nesting", "cycle", "size", "encoding"],
+    ids=["aliases", "nesting", "endless nesting", "cycle", "size", "encoding"],
 )
 def test_what_is_refused_whole(load, text, says):
     with pytest.raises(DefinitionError, match=says):

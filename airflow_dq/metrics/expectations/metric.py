@@ -55,6 +55,12 @@ class Expectation(DataMetric):
         return 0 if self._compiled and self.expectation.startswith("expect_table_row_count") else None
 
     @property
+    def judges_rows(self) -> bool:
+        from airflow_dq.metrics.expectations.compiled import Compiled
+
+        return self._compiled is not None and type(self._compiled).failing is not Compiled.failing
+
+    @property
     def label(self) -> str:
         return f"{self.expectation}({', '.join(self.columns)})" if self.columns else self.expectation
 

@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 from hypothesis import HealthCheck, settings
 
@@ -11,7 +12,11 @@ pytest_plugins = [
     "tests.support.channels",
 ]
 
-os.environ["GX_ANALYTICS_ENABLED"] = "false"
+# Airflow reads its settings when it is first imported. They must not be those of whoever runs the tests.
+_HOME = tempfile.TemporaryDirectory(prefix="dq-airflow-home-")
+for name in [name for name in os.environ if name.startswith("AIRFLOW")]:
+    del os.environ[name]
+os.environ |= {"AIRFLOW_HOME": _HOME.name, "AIRFLOW__CORE__LOAD_EXAMPLES": "false", "GX_ANALYTICS_ENABLED": "false"}
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)

@@ -107,9 +107,11 @@ def _plugin() -> str:
 
 
 def _policy() -> str:
-    from airflow_dq.hooks.settings import config_dir
+    from airflow_dq.hooks.settings import config_dir, option
 
     _registered("airflow.policy")
+    if not option("config_dir") and not config_dir().exists():
+        return f"it loads, and would apply guards files in {config_dir()}"
     entries = find_guards(config_dir())
     for entry in entries:
         if entry.enabled:

@@ -53,6 +53,9 @@ def _printed(table: Table, value: exp.Expr, kind: str) -> exp.Expr:
     if kind in ("integer", "date", "timestamp"):
         return table.sql("CAST(:value AS STRING)", value=value)
     if kind == "decimal":
+        precision, scale = types.digits(value) or (38, 0)
+        if precision == scale < 38:  # DuckDB would print 0.5 as .5
+            value = table.sql(f"CAST(:value AS DECIMAL({scale + 1}, {scale}))", value=value)
         return _without_zeros(table, own_text(table, value))
     if kind == "float":
         fraction = own_text(table, value)

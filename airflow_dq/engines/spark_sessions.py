@@ -51,7 +51,7 @@ def share(frame: Any, session: Any, name: str, changed: Iterable[str]) -> None:
         return
     # Here the plan is not resolved yet, and it must be resolved in the time zone and mode that it was written for.
     with configured(session, {key: frame.sparkSession.conf.get(key) for key in changed}):
-        session.sql("SELECT * FROM {frame}", frame=frame).createTempView(name)
+        type(frame)(frame._plan, session).createTempView(name)
 
 
 @contextmanager

@@ -152,6 +152,7 @@ def failing(store: Store, dags: Collection[str] | None) -> Iterator[tuple[rows.S
         rows.SELECT.add_columns(latest.c.failing_since, began.scalar_subquery().label("began"))
         .join(latest, latest.c.result_id == results.c.id)
         .where(latest.c.level >= int(Level.ALARM), visible(verdicts.c.dag_id, dags))
+        .order_by(latest.c.check_key)
     )
     with store.connect() as connection:
         found = connection.execute(query).all()

@@ -64,7 +64,7 @@ def test_search_and_column_lineage(airflow, fault, page):
     pages.get_by_placeholder("Search names, columns").press("Enter")
     expect(pages.locator("tbody tr")).to_have_count(1)
     pages.get_by_role("link", name="vat", exact=True).click()
-    expect(pages.locator(".column.traced text")).to_have_text(["vat", "revenue", "amount"])
+    expect(pages.locator(".column.traced text")).to_have_text(["amount", "revenue", "vat"])
     expect(pages.locator(".node.alarm[data-name=shop_orders]")).to_be_attached()
     pages.get_by_label("Columns of shop_orders").click()
     expect(pages.locator("[data-name=shop_orders] .column text")).to_have_text(["id", "region", "amount"])

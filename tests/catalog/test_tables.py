@@ -3,6 +3,7 @@
 import json
 import secrets
 
+import duckdb
 import pytest
 import yaml
 
@@ -19,6 +20,7 @@ NASTY = "O'Neil's \\ ${env:HOME}; DROP TABLE t"
 def place(request, warehouses, tmp_path, monkeypatch):
     table = f"t_{secrets.token_hex(5)}"
     if request.param == "duckdb":
+        duckdb.connect(tmp_path / "w.duckdb").close()
         monkeypatch.setenv("AIRFLOW_CONN_FILE", json.dumps({"conn_type": "duckdb", "host": f"{tmp_path}/w.duckdb"}))
         return {"conn_id": "file", "table": table}
     schema = f"{request.getfixturevalue('hiveserver2').database}." if request.param == "connect" else ""
@@ -47,7 +49,7 @@ def test_plan_is_empty_after_apply_and_nothing_is_dropped(catalog_command, place
     assert run("plan", file) == ""
 
     declare()
-    run("collect", "--schemas")
+    run("collect", "--schemas", "--dags", file.parent)
     entry = Catalog.of(get_store()).entry(nodes.dataset(None, "orders"))
     assert entry.description == NASTY
     assert {column.name: column.description for column in entry.columns} == {"id": NASTY, "kept": None, "due": "Né"}

@@ -61,6 +61,11 @@ def united(frames: Sequence[Any]) -> Any:
     return reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
 
 
+def unglobbed(paths: Sequence[str]) -> list[str]:
+    """Spark takes each path for a glob, and Spark Connect ignores the option that turns that off."""
+    return [re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", path) for path in paths]
+
+
 def quoted(name: str) -> str:
     return render(exp.to_identifier(name, quoted=True), "spark")
 
@@ -85,7 +90,7 @@ def _sample(spark: Any, paths: Sequence[str], options: FileOptions, folder: Path
 
 
 def _lines(spark: Any, paths: Sequence[str]) -> Any:
-    text = spark.read.load(list(paths), "text", recursiveFileLookup=True, __globPaths__=False)
+    text = spark.read.load(unglobbed(paths), "text", recursiveFileLookup=True)
     return text.selectExpr("CAST(value AS BINARY) AS line", "_metadata.file_path AS file")
 
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from airflow_dq.engines import spark_csv
 from airflow_dq.engines.files import Files, choose, find_files, is_other_partition
-from airflow_dq.engines.spark_csv import quoted, united
+from airflow_dq.engines.spark_csv import quoted, unglobbed, united
 from airflow_dq.engines.spark_sessions import configured, is_connect
 from airflow_dq.model.dataset import Dataset, FileOptions
 from airflow_dq.model.errors import Missing
@@ -60,8 +60,9 @@ def _frame(spark: Any, files: Files, options: FileOptions, local: bool) -> Any:
         bases = defaultdict(list)
         for path in paths:
             bases[path[: folder.start()] if (folder := _FOLDER.search(path)) else None].append(path)
-        settings["__globPaths__"] = False
-        return [spark.read.load(alike, kind, schema, basePath=base, **settings) for base, alike in bases.items()]
+        return [
+            spark.read.load(unglobbed(alike), kind, schema, basePath=base, **settings) for base, alike in bases.items()
+        ]
 
     if files.format == "csv":
         return spark_csv.read(spark, load, files.paths, options, local)

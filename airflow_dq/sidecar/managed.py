@@ -28,6 +28,7 @@ TIMINGS = Guard(
     timing=tuple(Check(metric, min=0, action="ignore") for metric in (m.StartDelay(), m.RunDuration(), m.EndDelay()))
 )
 _NAME = "stored_guards"
+_DELIVERIES = 20
 
 
 def stored_guards(run: Run, task: TaskRef) -> tuple[list[Guard], Result | None]:
@@ -50,6 +51,8 @@ def stored_guards(run: Run, task: TaskRef) -> tuple[list[Guard], Result | None]:
     try:
         store = get_store()
         written = managed.guards(store, task.dag_id, task.task_id)
+        with suppress(Exception):  # The alarm of an outage may still wait on this machine's disk.
+            store.deliver(_DELIVERIES)
         failing = any(
             last.result.status == "error" for last in store.results(check_key=subject.check_key(_NAME), limit=1)
         )

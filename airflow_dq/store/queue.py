@@ -200,7 +200,7 @@ def entries(
 def counts(store: Store, *where: Any, **equal: str | None) -> dict[State, int]:
     query = sa.select(queue.c.state, sa.func.count()).where(*where, *_equal(equal)).group_by(queue.c.state)
     with store.connect() as connection:
-        return dict.fromkeys(STATES, 0) | {state: count for state, count in connection.execute(query)}
+        return dict.fromkeys(STATES, 0) | dict(connection.execute(query).all())
 
 
 def _equal(equal: dict[str, str | None]) -> list[Any]:

@@ -49,7 +49,7 @@ def test_plan_is_empty_after_apply_and_nothing_is_dropped(catalog_command, place
     assert run("plan", file) == ""
 
     declare()
-    run("collect", "--schemas", "--dags", file.parent)
+    run("collect", "--schemas")
     entry = Catalog.of(get_store()).entry(nodes.dataset(None, "orders"))
     assert entry.description == NASTY
     assert {column.name: column.description for column in entry.columns} == {"id": NASTY, "kept": None, "due": "Né"}

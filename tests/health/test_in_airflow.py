@@ -35,8 +35,8 @@ health_dag(source, dag_id="health_monitor", schedule=None, shards=2)
 
 with DAG("health_consumer"):
     HealthSensor(task_id="wait", dataset="late", namespace="health_files", poke_interval=1, mode="poke")
-    load = PythonOperator(task_id="load", python_callable=int, execution_timeout=timedelta(minutes=10))
-    rows = Dataset("health_input", query="SELECT explode(sequence(1, 5000)) AS id")
+    load = PythonOperator(task_id="load", python_callable=lambda: 0, execution_timeout=timedelta(minutes=10))
+    rows = Dataset("health_input", query="FROM range(5000)", dialect="duckdb")
     guard(load, pre=[Suite(rows, [Check(m.RowCount(), min=1)])], alert=Alert(conn_id="health_hook"))
 """
 

@@ -57,9 +57,8 @@ def test_each_phase_runs_once_a_try_and_the_verdict_holds(runs, outcome, shape):
     ], run.log(task_id)
     assert run.tasks[shape].try_number == tries
     assert all(run.xcom(task_id, f"dq_{phase}", index) for phase in ("pre", "mid", "post"))
-    after = run.states[
-        f"after_{task_id.split('.')[-1]}" if "mapped_group" not in shape else "mapped_group.after_member[0]"
-    ]
+    grouped = {"group.hooked": "group.after_hooked", "mapped_group.member": "mapped_group.after_member[0]"}
+    after = run.states[grouped.get(task_id, f"after_{task_id}")]
     if outcome == "block":
         assert (run.states[shape], after) == ("failed", "upstream_failed")
     else:

@@ -168,8 +168,7 @@ function("covar_samp", "double double", aggregate=True)(lambda call, x, y: _cova
 
 
 def _ranked(call: Call, value: exp.Expr, share: exp.Expr, method: str) -> exp.Expr:
-    # For some engines, a literal like 0.5E0 has been given its type by now.
-    w, fraction = call.w, types.number_of(share.this if isinstance(share, exp.Cast) else share)
+    w, fraction = call.w, share.meta.get("double", types.number_of(share))
     if fraction is None or not 0 <= fraction <= 1:
         raise NotCarriedError("the percentage must be one literal from 0 to 1")
     if w.dialect == "duckdb":

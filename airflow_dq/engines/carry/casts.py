@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import date
+from decimal import Decimal
 
 from sqlglot import exp
 from sqlglot.expressions import DataType, DType
@@ -105,7 +106,9 @@ def double(w: Writer, value: float) -> exp.Expr:
         return w.cast(text(name), DOUBLE)
     if w.dialect in ("duckdb", "mysql"):
         return typed(exp.Literal(this=repr(value) if "e" in repr(value) else f"{value!r}e0", is_string=False), DOUBLE)
-    return w.cast(text(repr(value)), DOUBLE)
+    written = w.cast(text(repr(value)), DOUBLE)
+    written.meta["double"] = Decimal(repr(value))  # For the functions that take only a literal.
+    return written
 
 
 def epoch(w: Writer, moment: exp.Expr) -> exp.Expr:

@@ -1,0 +1,94 @@
+"""What users of Great Expectations bring: suites, their JSON, and expectations that only it can run."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from airflow_dq import Dataset, DefinitionError, from_expectations
+from airflow_dq.config.loading import load_suite
+from tests.support.engines import on
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+NOT_NULL = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "x", "mostly": 0.75}}
+AT_MOST = {"type": "expect_column_max_to_be_between", "kwargs": {"column": "x", "max_value": {"$PARAMETER": "top"}}}
+SAVED = {"name": "orders", "expectations": [NOT_NULL, AT_MOST], "suite_parameters": {"top": 2}}
+SUITE = """
+dataset: {name: t, path: t.csv}
+checks: [{expectations: orders.json, action: block}]
+"""
+CUSTOM = """
+from great_expectations.expectations import ExpectColumnValuesToBeBetween
+
+class ExpectColumnValuesToBeSmall(ExpectColumnValuesToBeBetween):
+    max_value: int = 2
+"""
+
+
+@pytest.fixture
+def suite_file(tmp_path):
+    (tmp_path / "t.csv").write_text("id,x\n1,1\n2,\n3,3\n4,2\n")
+    (tmp_path / "orders.json").write_text(json.dumps(SAVED))
+    (tmp_path / "suite.yaml").write_text(SUITE)
+    return tmp_path / "suite.yaml"
+
+
+def test_a_suites_json_is_checks_in_one_scan_with_our_actions(checker, suite_file):
+    suite = load_suite(suite_file)
+    results = checker.run(suite.dataset, *suite.checks)
+    assert [(each.status, each.value, each.taken) for each in results] == [
+        ("passed", 0.75, "ignore"),
+        ("failed", 3, "block"),
+    ]
+    assert results[0].sql == results[1].sql
+
+
+def test_compiled_expectations_do_not_load_the_library(suite_file):
+    program = (
+        "import sys; from airflow_dq.config.loading import load_suite; from tests.support.expectations import judge;"
+        f"assert len(judge(load_suite({str(suite_file)!r}))) == 2; sys.exit('great_expectations' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_empty_data_is_no_pass(checker):
+    empty = Dataset("t", query="SELECT 1 AS x WHERE false")
+    assert checker.one(empty, *from_expectations(NOT_NULL)).status == "no_data"
+
+
+@pytest.mark.parametrize(
+    ("given", "says"),
+    [
+        (AT_MOST, "'top' has no value"),
+        ({"expectation_type": "expect_column_to_exist", "kwargs": {}}, "0.x"),
+        ("absent.json", "cannot be read"),
+    ],
+)
+def test_what_cannot_be_taken_in_says_why(given, says):
+    with pytest.raises(DefinitionError, match=says):
+        from_expectations(given)
+
+
+@pytest.mark.slow
+@on("duckdb", "spark")
+def test_the_rest_run_in_great_expectations(checker, warehouse, tmp_path, monkeypatch):
+    from great_expectations import ExpectationSuite
+    from great_expectations import expectations as e
+    from great_expectations import get_context
+
+    get_context(mode="ephemeral")
+    (tmp_path / "own_expectations.py").write_text(CUSTOM)
+    monkeypatch.syspath_prepend(tmp_path)
+    commonest = [e.ExpectColumnMostCommonValueToBeInSet(column="x", value_set=[each]) for each in (1, 3)]
+    custom = {"type": "expect_column_values_to_be_small", "kwargs": {"column": "x"}}
+    checks = [
+        *from_expectations(ExpectationSuite("rest", commonest)),
+        *from_expectations(custom, module="own_expectations"),
+        *from_expectations({"type": "expect_the_unknown", "kwargs": {}}),
+    ]
+    results = checker.run(warehouse.table({"x": "int"}, [1, 1, 3]), *checks)
+    assert [each.status for each in results] == ["passed", "failed", "failed", "error"]
+    assert "1 of 3 rows are unexpected" in results[2].message
+    assert "does not know 'expect_the_unknown'" in results[3].message

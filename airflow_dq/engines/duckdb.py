@@ -43,6 +43,8 @@ class DuckDbEngine(Engine):
             self._connection.execute("SET python_enable_replacements = false")
             if self._filesystem is not None:
                 self._connection.register_filesystem(self._filesystem)
+                if not self._filesystem.async_impl:  # Like FTP, it may have one connection, which threads would muddle.
+                    self._connection.execute("SET threads = 1; SET async_threads = 0")
         return self._connection
 
     def _connect(self) -> Any:
@@ -112,6 +114,8 @@ class DuckDbEngine(Engine):
 
     def _explain(self, error: Exception) -> str:
         text = str(error)
+        if text.startswith("Traceback"):  # From a file system in Python.
+            text = " ".join(line for line in text.splitlines()[1:] if not line.startswith(" "))
         if "CSV Error" in text:
             # DuckDB quotes the row, and a row's values must not reach an alert.
             kept = [line for line in text.splitlines() if line.startswith(("Invalid", "Expected", "Value", "  file ="))]

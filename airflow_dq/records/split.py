@@ -12,10 +12,10 @@ from airflow_dq.metrics.rows import ValidRate
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.errors import DefinitionError, MeasurementError
 from airflow_dq.model.identity import digest
-from airflow_dq.records.writing import RUN, Writer
+from airflow_dq.records.writing import REASONS, RUN, Writer
 from airflow_dq.runner.table import Table
 
-VALID, REASONS, POSITION = "dq_valid", "dq_reasons", "dq_position"
+VALID, POSITION = "dq_valid", "dq_position"
 _MARK = "dq_ok_"
 _LONGEST_MARK, _LONGEST_RUN = 50, 200
 

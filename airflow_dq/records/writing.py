@@ -11,7 +11,7 @@ from airflow_dq.engines.base import Engine
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.errors import MeasurementError
 
-RUN = "dq_run"
+RUN, REASONS = "dq_run", "dq_reasons"
 DIALECTS = ("duckdb", "spark", "hive", "postgres", "mysql")
 _PARTITIONED = {"spark": "USING parquet", "hive": "STORED AS PARQUET"}
 
@@ -59,7 +59,10 @@ class Writer:
         table, dialect, value = self._engine.sql(relation), self._engine.dialect, self._text(run)
         layout = f"{_PARTITIONED[dialect]} PARTITIONED BY ({RUN})" if dialect in _PARTITIONED else ""
         run_type = {"mysql": "CHAR(250)", "postgres": "TEXT"}.get(dialect, "STRING")
-        shape = f"SELECT {listed}, CAST({value} AS {run_type}) AS {RUN} FROM {rows} LIMIT 0"
+        # MySQL would make it just wide enough for the names of today's checks.
+        wide = {REASONS: f"CAST({REASONS} AS CHAR(65535)) AS {REASONS}"} if dialect == "mysql" else {}
+        shape = ", ".join(wide.get(name) or self.quoted(name) for name in columns)
+        shape = f"SELECT {shape}, CAST({value} AS {run_type}) AS {RUN} FROM {rows} LIMIT 0"
         self.run(f"CREATE TABLE IF NOT EXISTS {table} {layout} AS {shape}")
         known = {name.lower() for name, _ in self._engine.columns(relation, self._timeout)}
         if RUN not in known:
@@ -74,8 +77,21 @@ class Writer:
             )
         else:
             self.run(f"DELETE FROM {table} WHERE {RUN} = {value}")
-            self.run(f"INSERT INTO {table} ({listed}, {RUN}) SELECT {listed}, {value} FROM {rows}")
+            with self._strict():
+                self.run(f"INSERT INTO {table} ({listed}, {RUN}) SELECT {listed}, {value} FROM {rows}")
         return self.count(f"{table} WHERE {RUN} = {value}")
+
+    @contextmanager
+    def _strict(self) -> Iterator[None]:
+        """Has MySQL refuse a value that has outgrown its column, which it would cut short."""
+        if mysql := self._engine.dialect == "mysql":
+            self.run("SET @dq_mode = @@sql_mode, sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')")
+        try:
+            yield
+        finally:
+            if mysql:
+                with suppress(MeasurementError):
+                    self.run("SET sql_mode = @dq_mode")
 
     def _to_folder(self, folder: str, select: str) -> int:
         dialect = self._engine.dialect

@@ -59,6 +59,14 @@ def test_a_retry_replaces_its_own_rows_and_no_others(bench, duck, tmp_path):
     assert rows_in(bad, "count(*), count(DISTINCT dq_run)") == [(3, 1)]
 
 
+@on("mysql")
+def test_a_value_that_has_outgrown_its_column_is_not_cut_short(bench, warehouse):
+    bad = Dataset("bad", table=f"bad_{secrets.token_hex(3)}")
+    write(bench, warehouse.table({"id": "int", "s": "varchar(2)"}, [(None, "ab")]), {"id": RULES["id"]}, bad)
+    with pytest.raises(MeasurementError, match="too long"):
+        write(bench, warehouse.table({"id": "int", "s": "varchar(9)"}, [(None, "abc")]), {"id": RULES["id"]}, bad)
+
+
 @on("postgres", "mysql", "connect", "hive")
 def test_the_engine_writes_tables(bench, warehouse):
     source = warehouse.table(TYPES, ROWS)

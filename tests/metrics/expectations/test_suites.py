@@ -74,9 +74,8 @@ def test_what_cannot_be_taken_in_says_why(given, says):
 @pytest.mark.slow
 @on("duckdb", "spark")
 def test_the_rest_run_in_great_expectations(checker, warehouse, tmp_path, monkeypatch):
-    from great_expectations import ExpectationSuite
+    from great_expectations import ExpectationSuite, get_context
     from great_expectations import expectations as e
-    from great_expectations import get_context
 
     get_context(mode="ephemeral")
     (tmp_path / "own_expectations.py").write_text(CUSTOM)

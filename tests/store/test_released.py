@@ -1,0 +1,35 @@
+"""What any release stored opens, whole."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from airflow_dq.engines.duckdb import DuckDbEngine
+from airflow_dq.store.schema import known_versions
+from tests.support.checks import Checker
+from tests.support.released import FOLDER, LEDGER, STEADY, TOTAL
+from tests.support.ui import Pages
+
+LISTS = ("results", "datasets", "incidents", "health", "subscriptions", "queue", "audit", "catalog")
+
+
+def sizes(path):
+    with closing(sqlite3.connect(path)) as db:
+        names = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {name: db.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for (name,) in names}
+
+
+@pytest.mark.parametrize("version", sorted(known_versions()))
+def test_a_released_store_opens_whole_and_its_history_goes_on(version, tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "dq.db")) as db:
+        db.executescript((FOLDER / f"{version}.sql").read_text())
+    before, ui = sizes(path), Pages(f"sqlite:///{path}")
+
+    assert len(ui.store.results(limit=None)) == before["dq_results"]
+    assert before.items() <= sizes(path).items()
+    for name in LISTS:
+        assert ui.admin.get(f"/dq/api/v1/{name}").raise_for_status().json()["items"], name
+
+    today = Checker(ui.store, lambda dataset: DuckDbEngine()).one(LEDGER, STEADY, on="2013-02-08")
+    assert (today.status, today.baseline) == ("passed", TOTAL)

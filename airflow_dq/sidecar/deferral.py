@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _CANCEL_SECONDS = 60
+# If a task is queued again before its executor has reported the process that deferred it, the scheduler takes that
+# late report for the end of the new process, and fails the task.
+_SOONEST = timedelta(seconds=20)
 
 
 def wake_at(deferred: TaskDeferred, due: datetime | None) -> dict[str, Any] | None:
@@ -29,11 +32,11 @@ def wake_at(deferred: TaskDeferred, due: datetime | None) -> dict[str, Any] | No
     now = datetime.now(UTC)
     own = deferred.timeout
     own_end = None if own is None else now + (own if isinstance(own, timedelta) else timedelta(seconds=own))
-    if due is None or (own_end and own_end <= due):
+    if due is None or (own_end and own_end <= max(due, now + _SOONEST)):
         return None
     classpath, arguments = deferred.trigger.serialize()
     payload = serialize([classpath, arguments, deferred.method_name, deferred.kwargs or {}])
-    deferred.timeout = max(due - now, timedelta(seconds=1))
+    deferred.timeout = max(due - now, _SOONEST)
     # A trigger's arguments may hold secrets, so they are encrypted as Airflow's own copy is.
     sealed = get_fernet().encrypt(json.dumps(payload).encode()).decode()
     return {"sealed": sealed, "own_end": own_end and own_end.isoformat()}

@@ -69,7 +69,10 @@ def test_a_value_that_has_outgrown_its_column_is_not_cut_short(bench, warehouse)
 
 @on("postgres", "mysql", "connect", "hive")
 def test_the_engine_writes_tables(bench, warehouse):
-    source = warehouse.table(TYPES, ROWS)
+    # Spark's server refuses a space in a column of a Hive table.
+    due = "due" if warehouse.name == "hive" else "Due Sum"
+    types, rules = {"id": "int", due: "int"}, RULES | {"O'Neil's rule": m.InvalidCount(due, min=0)}
+    source = warehouse.table(types, ROWS)
     bad, good = (Dataset(name, table=f"{source.table}_{name}_{secrets.token_hex(3)}") for name in ("bad", "good"))
 
     def read(dataset, columns):
@@ -79,14 +82,14 @@ def test_the_engine_writes_tables(bench, warehouse):
 
     # The second time is a retry, after two checks were added.
     assert write(bench, source, {"id": RULES["id"]}, bad, good) == split.Counts(5, 4, 1)
-    assert write(bench, source, RULES, bad, good) == split.Counts(5, 2, 3)
+    assert write(bench, source, rules, bad, good) == split.Counts(5, 2, 3)
     assert read(bad, ["id", "dq_ok_o_neil_s_rule", "dq_ok_id", "dq_ok_once", "dq_valid", "dq_reasons", "dq_run"]) == [
         (2, 0, 1, 0, 0, "O'Neil's rule; once", "one"),
         (2, 0, 1, 1, 0, "O'Neil's rule", "one"),
         (None, 1, 0, 1, 0, "id", "one"),
     ]
-    assert read(good, TYPES) == [(1, 5), (4, None)]
-    assert read(source, TYPES) == ROWS[:3] + ROWS[:2:-1]
+    assert read(good, types) == [(1, 5), (4, None)]
+    assert read(source, types) == ROWS[:3] + ROWS[:2:-1]
 
 
 @on("postgres")

@@ -61,7 +61,7 @@ def test_from_the_alert_to_the_blocked_day_and_on_after_a_repair(airflow, wareho
     run.wait_for("publish", "success")
     assert journal(run, "load") == ["work"]
 
-    tab.get_by_role("link", name="null_rate(amount)").click()
+    tab.get_by_role("link", name="null_rate(amount)", exact=True).click()
     expect(tab.get_by_role("heading", name="History")).to_be_visible()
     charts_drawn(tab)
 
@@ -70,6 +70,7 @@ def test_a_check_added_in_the_form_blocks_the_next_run_which_an_override_lets_th
     pages = log_in(page, f"{airflow.url}/plugin/quality")
     for name in ("Configure", DAG, "Add a check"):
         pages.get_by_role("link", name=name, exact=True).click()
+    expect(pages.get_by_role("heading", name="Measure")).to_be_visible()
     for name, choice in {"task_id": "publish", "phase": "pre", "check.metric": "sql", "check.action": "block"}.items():
         pages.locator(f"[name='{name}']").select_option(choice)
     for name, typed in {

@@ -23,7 +23,8 @@ def seed(ui):
     profile = profiles.Profile(DATASET, "2013-02-02", 100, [column, number])
     profiles.record(ui.store, balance.subject, balance.period, profile, DAG)
     return {
-        "ids": [each.id for each in queue.entries(ui.store)],
+        "ids": (ids := [each.id for each in queue.entries(ui.store)]),
+        "/queue": {"ids": ids},
         "decision": "resolve",
         "/api/v1/results/{result_id}/keys.csv": {"result_id": balance.id},
         "/check": [{"key": sampled.check_key}, {"key": balance.check_key}],

@@ -1,0 +1,45 @@
+"""Rewrites the reference in metrics.md and rules.md from the classes themselves. Run it with `make docs`."""
+
+import dataclasses
+import inspect
+import json
+import re
+from pathlib import Path
+
+from airflow_dq import metrics, rules
+
+PAGES = {"metrics.md": metrics, "rules.md": rules}
+GENERATED = re.compile(r"(?<=<!-- made by reference.py -->\n).*(?=<!-- end -->)", re.DOTALL)
+COMMON = ("where", "dialect")
+
+
+def argument(field):
+    default = field.default if field.default_factory is dataclasses.MISSING else None
+    if default is dataclasses.MISSING:
+        return f"**`{field.name}`**"
+    return (
+        f"`{field.name}`"
+        if default in (None, ()) and default is not False
+        else f"`{field.name}: {json.dumps(default)}`"
+    )
+
+
+def table(module):
+    classes = [each for name in module.__all__ if "type" in vars(each := getattr(module, name))]
+    lines = ["| `type` | Arguments | Value |", "|---|---|---|"]
+    for each in sorted(classes, key=lambda each: (each.__module__, inspect.getsourcelines(each)[1])):
+        fields = sorted(dataclasses.fields(each), key=lambda field: field.kw_only)
+        arguments = ", ".join(argument(field) for field in fields if field.name not in COMMON)
+        lines.append(f"| `{each.type}` | {arguments} | {' '.join(each.__doc__.split())} |")
+    return "\n".join(lines) + "\n"
+
+
+def pages():
+    for name, module in PAGES.items():
+        path = Path(__file__).with_name(name)
+        yield path, GENERATED.sub(lambda _, module=module: table(module), path.read_text())
+
+
+if __name__ == "__main__":
+    for path, text in pages():
+        path.write_text(text)

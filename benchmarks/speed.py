@@ -14,6 +14,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from datetime import date
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -80,6 +81,7 @@ def on_duckdb(path, store):
         REFERENCE: lambda _: lambda: connected(workload.hand_written),
         "airflow-dq": lambda expected: ours(DuckDbEngine, Dataset("flights", path=path), store, expected),
         "common.sql": lambda _: lambda: connected(workload.common_sql),
+        "common.sql-table": lambda expected: lambda: connected(partial(workload.common_sql_table, expected=expected)),
         "gx-default": on_pandas("SUMMARY"),
         "gx-tuned": on_pandas("BOOLEAN_ONLY"),
     }
@@ -119,6 +121,7 @@ def on_spark(path, store):
         REFERENCE: lambda _: lambda: connected(workload.hand_written),
         "airflow-dq": lambda expected: ours(lambda: SparkEngine(spark), dataset, store, expected),
         "common.sql": lambda _: lambda: connected(workload.common_sql),
+        "common.sql-table": lambda expected: lambda: connected(partial(workload.common_sql_table, expected=expected)),
         "gx-default": in_gx("SUMMARY"),
         "gx-tuned": in_gx("BOOLEAN_ONLY", persist=False),
     }
@@ -142,7 +145,7 @@ def race(contenders, rounds, only):
 
 
 def main():
-    names = ["airflow-dq", "common.sql", "gx-default", "gx-tuned"]
+    names = ["airflow-dq", "common.sql", "common.sql-table", "gx-default", "gx-tuned"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--engines", nargs="+", choices=["duckdb", "spark"], default=["duckdb", "spark"])
     parser.add_argument("--copies", nargs="+", type=int, default=[1, 30])

@@ -89,7 +89,7 @@ def suite(dataset, expected):
 
 
 def common_sql(fetch, dialect):
-    """Its column and table operators ask a query for each check. This is its cheapest form: two value checks."""
+    """Its cheapest form, two SQLCheckOperators of hand-written SQL. Its column and table operators cost more."""
     from airflow.providers.common.sql.hooks.sql import DbApiHook
     from airflow.providers.common.sql.operators.sql import SQLCheckOperator
 
@@ -109,6 +109,31 @@ def common_sql(fetch, dialect):
     for sql in (f"SELECT {', '.join(_aggregates(dialect).values())} FROM flights", _REPEATS):
         Operator(task_id="check", sql=sql).execute({})
     return dict(zip(HAND_WRITTEN, answers, strict=True))
+
+
+def common_sql_table(fetch, dialect, expected):
+    """As its documentation shows: one SQLTableCheckOperator, with a statement for each check."""
+    from airflow.providers.common.sql.hooks.sql import DbApiHook
+    from airflow.providers.common.sql.operators.sql import SQLTableCheckOperator
+
+    class Hook(DbApiHook):
+        conn_name_attr = "conn_id"
+
+        def get_records(self, sql, parameters=None):
+            return fetch(sql)
+
+    class Operator(SQLTableCheckOperator):
+        def get_db_hook(self):
+            return Hook("flights")
+
+    def between(name):
+        return "BETWEEN {!r} AND {!r}".format(*around(expected[name]))
+
+    statements = {name: f"{sql} {between(name)}" for name, sql in _aggregates(dialect).items()}
+    statements["key"] = f"count(*) > 0 AND ({_REPEATS}) {between('key')}"
+    checks = {f"check_{at}": {"check_statement": sql} for at, sql in enumerate(statements.values())}
+    Operator(task_id="check", table="flights", checks=checks).execute({})  # It raises unless all pass.
+    return expected
 
 
 def expectations(expected):

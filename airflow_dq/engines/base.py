@@ -2,9 +2,9 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from sqlglot import exp
 
@@ -12,6 +12,9 @@ from airflow_dq.engines.carry import parse, render
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.errors import Cancelled, ConnectionFault, MeasurementError
 from airflow_dq.model.secrets import describe
+
+if TYPE_CHECKING:
+    from airflow_dq.model.table import Table
 
 Rows = list[tuple[Any, ...]]
 Schema = Sequence[tuple[str, exp.DataType]]
@@ -106,7 +109,7 @@ class Engine(ABC):
         finally:
             timer.cancel()
 
-    def count_duplicates(self, rows: exp.Select, fetch: Callable[[exp.Expr], Rows]) -> int | None:
+    def count_duplicates(self, table: "Table", rows: exp.Select) -> int | None:
         """The exact number of repeats among `rows` (columns k0, k1...), if there is a faster way than GROUP BY."""
         return None
 

@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,17 @@ from uuid import uuid4
 from sqlglot import exp
 
 from airflow_dq.engines.base import Engine, Rows, Schema
-from airflow_dq.engines.carry import verbatim
 from airflow_dq.engines.csv_types import identifier, quoted
 from airflow_dq.engines.duckdb_files import select_all
 from airflow_dq.engines.files import find_files
+from airflow_dq.engines.repeats import HashedKeys
 from airflow_dq.model.dataset import Dataset, FileOptions
 from airflow_dq.model.errors import MeasurementError
 from airflow_dq.model.secrets import describe
+from airflow_dq.model.table import Table
 
 _CSV_ADVICE = ". The options 'delimiter', 'quote', 'skip_rows' and 'encoding' say how the file is written"
+_MOST_SORTED = 25_000_000  # 200 MB. DuckDB's own grouping can spill to disk.
 
 
 class DuckDbEngine(Engine):
@@ -68,19 +69,16 @@ class DuckDbEngine(Engine):
     def native(self, query: exp.Expr) -> Any:
         return self.connection.sql(self.sql(query))
 
-    def count_duplicates(self, rows: exp.Select, fetch: Callable[[exp.Expr], Rows]) -> int | None:
-        keys = [exp.column(name) for name in rows.named_selects]
-        if len(keys) == 1:
-            return None
-        # Grouping one 64-bit hash is far cheaper than grouping the key. Only rows whose hash repeats can be repeats,
-        # and those are then grouped by the key itself, so the count is exact.
-        hashed = verbatim(exp.Anonymous(this="hash", expressions=keys))
-        source = rows.subquery("keyed")
-        repeated = exp.select(hashed).from_(source).group_by(hashed.copy()).having("count(*) > 1")
-        if not fetch(repeated.limit(1)):
+    def count_duplicates(self, table: Table, rows: exp.Select) -> int | None:
+        keys = HashedKeys(rows, "hash")
+        # Sorting the hashes costs a fifth of grouping them, and shows that a unique key is one.
+        table.log.append(sql := self.sql(keys.hashes().limit(_MOST_SORTED)))
+        with self.running(table.dataset.timeout):
+            hashes = self.connection.execute(sql).fetchnumpy()["h"]
+        hashes.sort()
+        if len(hashes) < _MOST_SORTED and not (hashes[1:] == hashes[:-1]).any():
             return 0
-        suspects = exp.select("count(*) AS n").from_(source.copy()).where(verbatim(hashed.isin(query=repeated)))
-        return int(fetch(exp.select("sum(n - 1)").from_(suspects.group_by(*keys).subquery("suspects")))[0][0])
+        return keys.count_repeats(table, keys.hashes())
 
     def _files(self, dataset: Dataset) -> exp.Expr:
         files = find_files(dataset, self._filesystem)

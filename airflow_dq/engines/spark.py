@@ -13,11 +13,13 @@ from sqlglot import exp
 from airflow_dq.engines.base import Rows, Schema
 from airflow_dq.engines.dbapi import data_type
 from airflow_dq.engines.remote import RemoteEngine
+from airflow_dq.engines.repeats import HashedKeys
 from airflow_dq.engines.spark_files import read
 from airflow_dq.engines.spark_sessions import borrow, configure, is_connect, share
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.errors import MeasurementError
 from airflow_dq.model.secrets import describe
+from airflow_dq.model.table import Table
 
 SETTINGS = {
     # What SQL means, whatever the user's session or the server says.
@@ -88,6 +90,11 @@ class SparkEngine(RemoteEngine):
                     spark.conf.set(key, value)
             configure(spark, SETTINGS)
             return _Session(spark, stack.pop_all())
+
+    def count_duplicates(self, table: Table, rows: exp.Select) -> int | None:
+        keys = HashedKeys(rows, "xxhash64")
+        # Without the hint each task would group its rows before the shuffle too, which for a unique key saves nothing.
+        return keys.count_repeats(table, keys.hashes().hint("REPARTITION(h)", dialect="spark"))
 
     def _files(self, dataset: Dataset) -> exp.Expr:
         return self._view(lambda spark, name: read(spark, dataset).createTempView(name))

@@ -72,6 +72,11 @@ class Table(Protocol):
 
     @property
     def dataset(self) -> Dataset: ...
+
+    @property
+    def log(self) -> list[str]:
+        """The SQL that has run."""
+
     @property
     def run(self) -> Run: ...
     @property

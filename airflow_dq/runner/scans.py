@@ -61,13 +61,13 @@ class Scans:
         return self._answers
 
     def _count_duplicates(self, need: Duplicates) -> bool:
-        if self._groups:
+        if self._groups or len(need.keys) == 1:  # One column is as quickly grouped as its hash.
             return False
         table, started = self._table, time.monotonic()
         logged = len(table.log)
         rows = table.scan([key.as_(f"k{at}") for at, key in enumerate(need.keys)], *self._span.filters, need.filter)
         try:
-            if (value := table.engine.count_duplicates(rows, table.fetch)) is None:
+            if (value := table.engine.count_duplicates(table, rows)) is None:
                 return False
             answer = Answer({(0, ()): value})
         except MeasurementError as error:

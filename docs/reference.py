@@ -10,6 +10,7 @@ from airflow_dq import metrics, rules
 
 PAGES = {"metrics.md": metrics, "rules.md": rules}
 GENERATED = re.compile(r"(?<=<!-- made by reference.py -->\n).*(?=<!-- end -->)", re.DOTALL)
+FIRST = ("counts", "statistics", "validity", "freshness", "schema", "distribution", "drift", "change", "window")
 COMMON = ("where", "dialect")
 
 
@@ -24,10 +25,15 @@ def argument(field):
     )
 
 
+def place(kind):
+    family = kind.__module__.rpartition(".")[2]
+    return FIRST.index(family) if family in FIRST else len(FIRST), family, inspect.getsourcelines(kind)[1]
+
+
 def table(module):
     classes = [each for name in module.__all__ if "type" in vars(each := getattr(module, name))]
     lines = ["| `type` | Arguments | Value |", "|---|---|---|"]
-    for each in sorted(classes, key=lambda each: (each.__module__, inspect.getsourcelines(each)[1])):
+    for each in sorted(classes, key=place):
         fields = sorted(dataclasses.fields(each), key=lambda field: field.kw_only)
         arguments = ", ".join(argument(field) for field in fields if field.name not in COMMON)
         lines.append(f"| `{each.type}` | {arguments} | {' '.join(each.__doc__.split())} |")

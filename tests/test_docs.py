@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -41,10 +43,13 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("code", blocks("python"))
-def test_python_runs(code, folder):
+def test_python_runs(code, folder, monkeypatch):
     (folder / "example.py").write_text(code)
-    defined = runpy.run_path(str(folder / "example.py"))
-    assert any(not name.startswith("__") for name in defined)
+    monkeypatch.syspath_prepend(folder)
+    try:
+        assert any(not name.startswith("__") for name in vars(import_module("example")))
+    finally:
+        sys.modules.pop("example", None)
 
 
 @pytest.mark.parametrize("text", blocks("yaml"))

@@ -82,7 +82,9 @@ def measure(url, server_pid, size):
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         each = 1000 * (own + database) / size
         figures = f"{wall:8.1f}{own:9.1f}{database:14.1f}{each:16.2f}{peak:9.0f}{sum(alarms):8}"
-        print(f"{size:9,} {name:11}{figures}", flush=True)
+        with store.connect() as connection:
+            stored = connection.exec_driver_sql("SELECT pg_database_size(current_database())").scalar() / 2**20
+        print(f"{size:9,} {name:11}{figures}{stored:10.0f}", flush=True)
     store.close()
 
 
@@ -90,7 +92,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--datasets", type=int, nargs="+", default=[15_000, 150_000])
     sizes = parser.parse_args().datasets
-    print(" datasets cycle        wall s    CPU s  server CPU s  CPU ms/dataset  peak MB  alarms", flush=True)
+    print(" datasets cycle        wall s    CPU s  server CPU s  CPU ms/dataset  peak MB  alarms  store MB", flush=True)
     with run_postgres() as postgres:
         for size in sizes:
             # A process for each size, so that its peak memory is its own.

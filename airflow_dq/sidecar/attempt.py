@@ -156,7 +156,7 @@ class Attempt:
         if isinstance(interruption, TaskDeferred):
             self.progress.deferral = deferral.wake_at(interruption, self._next_look())
         elif isinstance(interruption, AirflowRescheduleException) and (due := self._next_look()):
-            interruption.reschedule_date = min(interruption.reschedule_date, due)
+            interruption.reschedule_date = deferral.poke_at(interruption.reschedule_date, due)
         self.progress.save(self.context, _PROGRESS_KEY)
 
     def _next_look(self) -> datetime | None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _CANCEL_SECONDS = 60
-# If a task is queued again before its executor has reported the process that deferred it, the scheduler takes that
+# If a task is queued again before its executor has reported the process that paused it, the scheduler takes that
 # late report for the end of the new process, and fails the task.
 _SOONEST = timedelta(seconds=20)
 
@@ -40,6 +40,11 @@ def wake_at(deferred: TaskDeferred, due: datetime | None) -> dict[str, Any] | No
     # A trigger's arguments may hold secrets, so they are encrypted as Airflow's own copy is.
     sealed = get_fernet().encrypt(json.dumps(payload).encode()).decode()
     return {"sealed": sealed, "own_end": own_end and own_end.isoformat()}
+
+
+def poke_at(own: datetime, due: datetime) -> datetime:
+    """A rescheduling sensor's next poke, brought forward to ``due``."""
+    return min(own, max(due, datetime.now(UTC) + _SOONEST))
 
 
 def woken(context: Context) -> bool:

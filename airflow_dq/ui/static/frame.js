@@ -20,8 +20,13 @@
     const link = event.target.closest("a[data-airflow]");
     if (!link || !framed || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    window.parent.history.pushState(null, "", link.href);
-    window.parent.dispatchEvent(new PopStateEvent("popstate"));
+    const go = () => {
+      window.parent.history.pushState(null, "", link.href);
+      window.parent.dispatchEvent(new PopStateEvent("popstate"));
+    };
+    // When a frame has loaded, Airflow moves to the frame's address, which would undo an earlier click.
+    if (document.readyState === "complete") go();
+    else window.frameElement.addEventListener("load", go, { once: true });
   });
 
   // A page that waits for a task follows it, unless the reader has opened something on it.

@@ -7,10 +7,11 @@ nothing until there is something to apply, and a broken file fails tasks, never 
 from __future__ import annotations
 
 import logging
+import os
 import sys
 import time
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from airflow.policies import hookimpl
@@ -24,11 +25,20 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# The DAG processor parses each file in a new fork, again and again. What it has loaded itself, no fork pays for.
-if sys.argv[1:2] == ["dag-processor"]:
+
+@cache
+def _preload() -> None:
     from airflow_dq.config.preload import preload
+    from airflow_dq.sidecar import guard, internals  # noqa: F401
 
     preload()
+    internals.moved()
+
+
+# The DAG processor parses each file in a new fork, again and again. What it has loaded itself, no fork pays for.
+# Not at once, since Airflow is still being imported.
+if sys.argv[1:2] == ["dag-processor"]:
+    os.register_at_fork(before=_preload)
 
 
 @hookimpl

@@ -32,6 +32,9 @@ from tests.support.servers import run_postgres
 
 START = datetime(2025, 3, 6, 19, 50, tzinfo=UTC).timestamp()
 CYCLES = {"discovery": START, "all change": START + 4 * HOUR, "quiet": START + 4 * HOUR + 5 * MINUTE}
+SIZES = """SELECT pg_database_size(current_database()),
+    pg_total_relation_size('dq_results') + pg_total_relation_size('dq_verdicts') + pg_total_relation_size('dq_steps'),
+    (SELECT count(*) FROM dq_results)"""
 COLUMNS = {f"column_{n}": "bigint" for n in range(20)}
 NOISE = [rng.gauss(0, 1) for rng in [random.Random(1)] for _ in range(9973)]
 
@@ -82,9 +85,10 @@ def measure(url, server_pid, size):
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         each = 1000 * (own + database) / size
         figures = f"{wall:8.1f}{own:9.1f}{database:14.1f}{each:16.2f}{peak:9.0f}{sum(alarms):8}"
-        with store.connect() as connection:
-            stored = connection.exec_driver_sql("SELECT pg_database_size(current_database())").scalar() / 2**20
-        print(f"{size:9,} {name:11}{figures}{stored:10.0f}", flush=True)
+        print(f"{size:9,} {name:11}{figures}", flush=True)
+    with store.connect() as connection:
+        whole, history, results = connection.exec_driver_sql(SIZES).one()
+    print(f"On disk: {history / results:,.0f} bytes a result, and {(whole - history) / size:,.0f} more a dataset.")
     store.close()
 
 
@@ -92,7 +96,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--datasets", type=int, nargs="+", default=[15_000, 150_000])
     sizes = parser.parse_args().datasets
-    print(" datasets cycle        wall s    CPU s  server CPU s  CPU ms/dataset  peak MB  alarms  store MB", flush=True)
+    print(" datasets cycle        wall s    CPU s  server CPU s  CPU ms/dataset  peak MB  alarms", flush=True)
     with run_postgres() as postgres:
         for size in sizes:
             # A process for each size, so that its peak memory is its own.

@@ -8,6 +8,7 @@ in the time. Exits with 1 if a page takes 300 ms or more, or over twice as long 
 """
 
 import argparse
+import logging
 import random
 import statistics
 import sys
@@ -42,6 +43,13 @@ PAGES = {
     "dataset": "dataset?name=table_0",
     "check": f"check?key={KEY}",
     "check, failures": f"check?key={KEY}&failing=true",
+    "incidents": "incidents",
+    "health": "health",
+    "subscriptions": "subscriptions",
+    "queue": "queue",
+    "catalog": "catalog",
+    "catalog entry": "catalog/entry?node=dataset:/table_0",
+    "lineage": "catalog/lineage?node=dataset:/table_0",
     "configure": "configure",
     "configure a DAG": "configure/dag_0",
     "form": "configure/dag_0/check",
@@ -109,6 +117,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the SQLite stores for another run")
     parser.add_argument("--cpu", action="store_true", help="this process's CPU time, for SQLite on a busy machine")
     options = parser.parse_args()
+    logging.disable(logging.INFO)
     with ExitStack() as stack:
         folder = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         urls = [f"sqlite:///{folder}/{days}.db" for _, days in SIZES.values()]

@@ -184,7 +184,7 @@ def _row(key: str, watch: Watch, body: bytes) -> dict[str, Any]:
         "state": watch.state,
         "frequency": watch.cadence.frequency,
         "timetable": watch.timetable,
-        "problem": " ".join(watch.problems.values()),
+        "problem": " · ".join(watch.problems.values()),
         "arrived_at": arrived_at,
         "due_at": due and moment(due.deadline),
         "body": body,

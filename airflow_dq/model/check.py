@@ -81,10 +81,10 @@ def refuse_clashes(checks: Sequence[Check]) -> None:
     """Two checks of one subject with one name would share their incidents and hide each other's results."""
     seen: set[str] = set()
     for position, check in enumerate(checks):
-        if check.label in seen:
-            message = f"two checks are named '{check.label}': give one another name, like name: {check.label}_2"
+        if (label := check.label) in seen:
+            message = f"two checks are named '{label}': give one another name, like name: {label}_2"
             raise Misplaced(message, "checks", position)
-        seen.add(check.label)
+        seen.add(label)
 
 
 @definition

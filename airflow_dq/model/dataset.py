@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, field
 from datetime import date, datetime
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
@@ -120,7 +120,7 @@ class Dataset:
     dialect: SqlDialect = "spark"
     grain: Grain | None = None
     timezone: Zone | None = None
-    samples: Samples = field(default_factory=Samples)
+    samples: Samples = field(default_factory=cache(Samples))
     timeout: Bound = 3600
     """Seconds that one query may take."""
     about: About | None = field(default=None, compare=False, repr=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -46,6 +47,12 @@ class Measurement:
     seconds: float = 0.0
 
 
+@functools.cache
+def _required(kind: type) -> list[str]:
+    missing = dataclasses.MISSING
+    return [each.name for each in dataclasses.fields(kind) if each.default is each.default_factory is missing]
+
+
 class Metric(Registered, ABC):
     registry = METRICS
     unit: ClassVar[Unit] = "number"
@@ -58,11 +65,7 @@ class Metric(Registered, ABC):
     @property
     def label(self) -> str:
         """A check's default name: the type and the required arguments, like `null_rate(dep_time)`."""
-        required = [
-            getattr(self, item.name)
-            for item in dataclasses.fields(self)
-            if item.default is dataclasses.MISSING and item.default_factory is dataclasses.MISSING
-        ]
+        required = [getattr(self, name) for name in _required(type(self))]
         parts = [part for value in required for part in (value if isinstance(value, tuple) else (value,))]
         return f"{self.type}({', '.join(str(getattr(part, 'label', part)) for part in parts)})" if parts else self.type
 

@@ -80,7 +80,7 @@ def define(
         return DefinitionError(f"{caller()}: {what}: {message}")
 
     def listed(given: Any) -> list[Any]:
-        return list(given) if isinstance(given, Iterable) and not isinstance(given, str | dict) else [given]
+        return list(given) if hasattr(given, "__iter__") and not isinstance(given, str | dict) else [given]
 
     def suite(item: object) -> Suite:
         if isinstance(item, Suite):

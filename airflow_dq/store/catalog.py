@@ -22,7 +22,7 @@ from airflow_dq.store import rows
 from airflow_dq.store.browse import visible
 from airflow_dq.store.health import watches
 from airflow_dq.store.summaries import Level, latest, standings
-from airflow_dq.store.tables import KEY, UtcTime, batches, insert, metadata, results, verdicts
+from airflow_dq.store.tables import KEY, UtcTime, batches, insert, metadata, results
 
 if TYPE_CHECKING:
     from airflow_dq.store.store import Store
@@ -148,10 +148,12 @@ def failing(store: Store, dags: Collection[str] | None) -> Iterator[tuple[rows.S
     began = sa.select(sa.func.min(first.c.recorded_at)).where(
         first.c.check_key == latest.c.check_key, first.c.period == latest.c.failing_since, first.c.taken != "ignore"
     )
+    # By way of the standings: from the verdicts, the database would read all that these DAGs ever recorded.
+    ours = latest.c.standing.in_(sa.select(standings.c.key).where(visible(standings.c.dag_id, dags)))
     query = (
         rows.SELECT.add_columns(latest.c.failing_since, began.scalar_subquery().label("began"))
         .join(latest, latest.c.result_id == results.c.id)
-        .where(latest.c.level >= int(Level.ALARM), visible(verdicts.c.dag_id, dags))
+        .where(latest.c.level >= int(Level.ALARM), sa.true() if dags is None else ours)
         .order_by(latest.c.check_key)
     )
     with store.connect() as connection:

@@ -13,6 +13,7 @@ from airflow_dq.store.summaries import Level, level
 from airflow_dq.ui.view import View
 
 Figure = dict[str, Any]
+_FEW = 6
 _MARKS = {
     Level.BLOCKED: ("Blocked", "var(--failed)", "x"),
     Level.ALARM: ("Alarm", "var(--alarm)", "diamond"),
@@ -101,7 +102,10 @@ def series(
             data.append({"name": name, **points(chosen, heights), "mode": "markers", "marker": marker})
     unit = results[-1].evaluated_unit if evaluated else results[-1].unit
     yaxis = {"range": [bottom, top], **_AXES.get(unit, {})}
-    return {"data": data, "layout": {"yaxis": yaxis, "showlegend": True, "legend": {"traceorder": "normal"}}}
+    # Left to itself, Plotly divides the axis of a few days into hours, and that of one into milliseconds.
+    few = {"tickvals": x, "ticktext": [str(result.period) for result in results]} if len(x) <= _FEW else {}
+    layout = {"xaxis": few, "yaxis": yaxis, "showlegend": True, "legend": {"traceorder": "normal"}}
+    return {"data": data, "layout": layout}
 
 
 def _band(x: list[str], lows: list[float | None], highs: list[float | None], bottom: float, top: float) -> list[Figure]:

@@ -172,9 +172,12 @@ def test_a_hundred_guards_open_no_connection_and_load_no_engine(tmp_path):
 @pytest.mark.slow
 def test_the_dag_processor_loads_the_model_before_it_forks(tmp_path):
     source = """
-        import sys
+        import os, sys
         import airflow
 
+        if os.fork():
+            sys.exit(os.wait()[1])
+        assert "airflow_dq.sidecar.guard" in sys.modules
         check = sys.modules["airflow_dq.model.check"].Check
         assert check.__pydantic_complete__
         check(sys.modules["airflow_dq.metrics"].RowCount(), mni=1)
@@ -183,4 +186,4 @@ def test_the_dag_processor_loads_the_model_before_it_forks(tmp_path):
     done = subprocess.run(
         command, env=environment(tmp_path, f"sqlite:///{tmp_path}/a.db"), capture_output=True, text=True
     )
-    assert "DefinitionError: <string>:7: Check 'row_count': unknown key 'mni'" in done.stderr
+    assert "DefinitionError: <string>:10: Check 'row_count': unknown key 'mni'" in done.stderr

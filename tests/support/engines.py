@@ -6,7 +6,7 @@ def test_nulls(warehouse):
 """
 
 import secrets
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -40,9 +40,13 @@ class Warehouse:
             writer = request.getfixturevalue("hiveserver2") if name == "connect" else self.server
             self._database = f"{writer.database}." if name == "connect" else ""
             self._connection = writer.connect()
-            request.addfinalizer(self._connection.close)
+            request.addfinalizer(self._close)
             if name == "mysql":
                 self.execute("SET time_zone = '+00:00'")
+
+    def _close(self):
+        with suppress(Exception):  # A server that was started later is stopped sooner.
+            self._connection.close()
 
     def execute(self, sql, rows=None):
         """Run a statement in the server's own SQL, outside the engine under test."""

@@ -14,7 +14,7 @@ from airflow_dq.ui.view import ViewDep
 feature = Feature()
 
 HEAT_MAP_PERIODS = 42
-CHART_PERIODS = 180
+CHART_PERIODS = 120
 MOST_SEGMENTS = 200
 
 

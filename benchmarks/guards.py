@@ -33,9 +33,12 @@ GUARDS = """
         Check(m.NullRate("id"), max=0, action="block"),
         Check(m.RowCount(), rule=r.PeriodOnPeriod("7d"), min=-0.2, max=0.2),
     ]
+    suites = [
+        Suite(Dataset(f"t{n}", table=f"dw.t{n}", conn_id="warehouse", partition={"dt": "{{ ds }}"}), checks=checks)
+        for n in range(TABLES)
+    ]
     for n, load in enumerate(tasks):
-        table = Dataset(f"t{n}", table=f"dw.t{n}", conn_id="warehouse", partition={"dt": "{{ ds }}"})
-        guard(load, mid=[in_time], post=[Suite(table, checks=checks)])
+        guard(load, mid=[in_time], post=[suites[n % TABLES]])
 """
 TIMED = """
 import time
@@ -71,12 +74,15 @@ def parse(airflow, repeats):
         assert not airflow.parse(name)
         return spent() - before, airflow.query("SELECT last_parse_duration FROM dag WHERE dag_id = :id", id=name)[0][0]
 
-    sources = {"plain_200": ("", ""), "guarded_200": (IMPORTS, GUARDS)}
+    tables = (1, 200)
+    sources = {"plain_200": ("", "")} | {f"on_{n}": (IMPORTS, GUARDS.replace("TABLES", str(n))) for n in tables}
     for name, (imports, guards) in sources.items():
         airflow.add_dags(name, PARSED.format(name=name, imports=imports, guards=guards))
     rounds = [[once(name) for name in sources] for _ in range(repeats)]
-    for position, what in enumerate(("CPU", "as Airflow reports it")):
-        compare(f"Parsing 200 tasks, {what}", *([each[side][position] for each in rounds] for side in (0, 1)))
+    for guarded, count in enumerate(tables, start=1):
+        for position, what in enumerate(("CPU", "as Airflow reports it")):
+            sides = ([each[side][position] for each in rounds] for side in (0, guarded))
+            compare(f"Parsing 200 tasks with {count} suites, {what}", *sides)
 
 
 def task(airflow, repeats):

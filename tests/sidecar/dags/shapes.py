@@ -18,6 +18,9 @@ from tests.support.guarded import Deferring, note, note_verdict, suite
 os.environ["AIRFLOW__STANDARD__VENV_INSTALL_METHOD"] = "pip"
 os.environ["PIP_NO_INDEX"] = "1"
 
+# A busy scheduler fails a task that is queued again before it has seen the first worker leave.
+AWAY = 20
+
 
 def work(value):
     note("work")
@@ -67,9 +70,9 @@ for outcome in ("pass", "alarm", "block"):
         guarded(task.virtualenv(double, task_id="virtualenv", venv_cache_path=cache, expect_airflow=False)(21))
         guarded(BashOperator.partial(task_id="mapped").expand(bash_command=["echo {{ ds }}", "echo b"]))
         guarded(task(double, task_id="mapped_taskflow").expand_kwargs([{"value": 21}]))
-        guarded(Deferring(task_id="deferrable", seconds=2))
-        guarded(Deferring(task_id="resumes_into_execute", method="execute"))
-        guarded(PythonSensor(task_id="sensor", python_callable=second_poke, mode="reschedule", poke_interval=2))
+        guarded(Deferring(task_id="deferrable", seconds=AWAY))
+        guarded(Deferring(task_id="resumes_into_execute", seconds=AWAY, method="execute"))
+        guarded(PythonSensor(task_id="sensor", python_callable=second_poke, mode="reschedule", poke_interval=AWAY))
         guarded(task.branch(work, task_id="branch")("after_branch")) >> EmptyOperator(task_id="not_taken")
         guarded(ShortCircuitOperator(task_id="short_circuit", python_callable=work, op_args=[False]))
         guarded(EmptyOperator(task_id="empty"))

@@ -68,7 +68,7 @@ with DAG("watching", default_args=RETRIES):
     )
     guard(Deferring(task_id="deferred_block", seconds=900, trigger=CancellableWait), mid=duration("block", max=4))
     guard(Deferring(task_id="deferred_no_cancel", seconds=900), mid=duration("block", max=4))
-    guard(Deferring(task_id="deferred_own_timeout", seconds=900, timeout=2, retries=0), mid=duration("block", max=800))
+    guard(Deferring(task_id="deferred_own_timeout", seconds=900, timeout=20, retries=0), mid=duration("block", max=800))
     never = PythonSensor(task_id="rescheduled", python_callable=lambda: False, mode="reschedule", poke_interval=900)
     guard(never, mid=duration("block", max=4))
 

@@ -1,9 +1,10 @@
 """How fast vital signs are collected from a real Hive metastore, on one connection.
 
-    python benchmarks/metastore.py [--tables 200] [--wide 33000]
+    python benchmarks/metastore.py [--tables 200] [--wide 0]
 
 The metastore is the one in the PySpark wheel, on Derby. Half of the tables have 70 daily partitions and half have none.
-One more has `--wide` hourly partitions, past the 32,767 at which a limited listing stops. Loading them takes minutes.
+One more can have `--wide` hourly partitions, past the 32,767 at which a limited listing stops. Loading that one on
+Derby takes over a quarter of an hour, so it is left out unless asked for: `--wide 33000`.
 """
 
 import argparse
@@ -47,7 +48,7 @@ def collect(client, pattern):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=200)
-    parser.add_argument("--wide", type=int, default=33_000)
+    parser.add_argument("--wide", type=int, default=0)
     arguments, first = parser.parse_args(), datetime(2020, 1, 1)
     with run_spark_servers() as servers:
         columns = ", ".join(f"column_{n} BIGINT" for n in range(20))

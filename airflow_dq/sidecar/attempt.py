@@ -66,6 +66,8 @@ class Attempt:
             return self._phases(work)
         except BaseException as error:
             ending = error
+            if isinstance(error, report.Blocked) and self.task.inherits_from_skipmixin:
+                outputs.withdraw_choice(self.context)
             raise
         finally:
             if self._audited:

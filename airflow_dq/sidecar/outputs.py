@@ -11,6 +11,7 @@ import attrs
 from airflow.sdk import Asset, AssetAlias
 from airflow.sdk.exceptions import DownstreamTasksSkipped
 
+from airflow_dq.model.secrets import describe
 from airflow_dq.sidecar import internals
 
 if TYPE_CHECKING:
@@ -37,8 +38,7 @@ def keep(context: Context, outcome: Outcome, xcom_keys: list[str]) -> dict[str, 
     from airflow.sdk.execution_time.xcom import XCom
     from airflow.sdk.serde import serialize
 
-    ti = context["ti"]
-    where: dict[str, Any] = {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "map_index")}
+    where = _where(context)
 
     def pack(key: str, value: Any) -> Any:
         # Through the XCom backend, so that one which keeps large values elsewhere does so here too.
@@ -61,6 +61,22 @@ def keep(context: Context, outcome: Outcome, xcom_keys: list[str]) -> dict[str, 
             for event in events.values()
         ],
     }
+
+
+def withdraw_choice(context: Context) -> None:
+    """Airflow obeys a branch's XCom even if the branch failed, and a run whose last tasks are skipped is a success."""
+    from airflow.sdk.bases.skipmixin import XCOM_SKIPMIXIN_KEY
+    from airflow.sdk.execution_time.xcom import XCom
+
+    try:
+        if XCom.get_one(key=XCOM_SKIPMIXIN_KEY, **_where(context)) is not None:
+            XCom.delete(key=XCOM_SKIPMIXIN_KEY, **_where(context))
+    except Exception as error:
+        log.warning("Tasks that this branch did not choose may be skipped, though it is blocked: %s", describe(error))
+
+
+def _where(context: Context) -> dict[str, Any]:
+    return {name: getattr(context["ti"], name) for name in ("dag_id", "run_id", "task_id", "map_index")}
 
 
 def restore(context: Context, kept: dict[str, Any]) -> Outcome:

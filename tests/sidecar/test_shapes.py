@@ -72,6 +72,16 @@ def test_a_branch_still_skips(runs, outcome):
     assert runs[outcome].states["not_taken"] == "skipped"
 
 
+def test_a_blocked_branch_leaves_no_choice_for_the_scheduler_to_obey(airflow, runs):
+    def chosen(run):
+        query = "SELECT task_id FROM xcom WHERE key = 'skipmixin_key' AND run_id = :run ORDER BY 1"
+        return [task_id for (task_id,) in airflow.query(query, run=run.run_id)]
+
+    assert chosen(runs["pass"]) == ["branch", "short_circuit"]
+    assert chosen(runs["block"]) == []
+    assert runs["block"].states["not_taken"] == "upstream_failed"
+
+
 def test_a_deferred_task_starts_its_job_once_and_is_timed_from_then(runs):
     run = runs["pass"]
     for name in ("deferrable", "resumes_into_execute"):

@@ -110,9 +110,10 @@ with DAG("alerts_arrive", schedule=None):
     def other(): ...
 
     checks = [Check(m.Min("x"), min=1, action="block"), Check(m.Max("x"), min=1)]
-    guard(load(), post=[Suite(rows, checks=checks)], alert=Alert(conn_id="alerts_both", to="data@example.com"))
+    loaded = guard(load(), post=[Suite(rows, checks=checks)], alert=Alert(conn_id="alerts_both", to="data@example.com"))
     broken = Suite(Dataset("alerts_frame", frame=leaky), checks=[Check(m.RowCount(), min=1)])
-    guard(other(), pre=[broken], alert=Alert(conn_id="alerts_hanging"))
+    # In turn, since a task delivers whatever is due and only the alert's own task logs how that went.
+    guard(other(), pre=[broken], alert=Alert(conn_id="alerts_hanging")) >> loaded
 """
 
 

@@ -86,12 +86,12 @@ def test_a_deferred_task_starts_its_job_once_and_is_timed_from_then(runs):
     run = runs["pass"]
     for name in ("deferrable", "resumes_into_execute"):
         assert journal(run, name) == ["pre:passed", "work", "mid:passed", "post:passed"]
-    assert results(run, "deferrable", phase="mid")[0].result.value >= 2
+    assert results(run, "deferrable", phase="mid")[0].result.value >= 20
 
 
 def test_a_sensor_is_timed_from_its_first_poke(runs):
     assert journal(runs["pass"], "sensor") == ["pre:passed", "work", "work", "mid:passed", "post:passed"]
-    assert results(runs["pass"], "sensor", phase="mid")[0].result.value >= 2
+    assert results(runs["pass"], "sensor", phase="mid")[0].result.value >= 20
 
 
 def test_the_users_own_hooks_run(runs):

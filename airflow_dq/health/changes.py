@@ -5,8 +5,8 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from airflow_dq.health.definitions import SourceDefinition
+from airflow_dq.health.header import Header
 from airflow_dq.health.metadata import DAY, HOUR, LoggedSource, MetadataSource, Shard
-from airflow_dq.health.state import HealthState
 from airflow_dq.model.definition import document
 from airflow_dq.model.identity import digest
 
@@ -24,15 +24,15 @@ class Changes:
     since: int
     until: int
 
-    def can_skip(self, dataset: HealthState, now: float) -> bool:
+    def can_skip(self, name: str, dataset: Header, now: float) -> bool:
         """Whether the stored state of a dataset will do in place of reading it."""
-        if dataset.name in self.names or dataset.error or not dataset.listed or not dataset.arrivals:
+        if name in self.names or dataset.error or not dataset.listed or not dataset.newest:
             return False
         # A commit to a Delta table does not pass through the metastore.
-        if dataset.arrivals[-1].from_commits:
+        if dataset.newest[-1].from_commits:
             return False
         # Each dataset has a minute of its own, so that they are not all read in the same cycle.
-        offset = zlib.crc32(dataset.name.encode())
+        offset = zlib.crc32(name.encode())
         if (self.since + offset) // READ_EVERY != (self.until + offset) // READ_EVERY:
             return False
         # The log's silence is never the only ground for an alarm: of lateness, or of a volume that was still growing.

@@ -89,18 +89,15 @@ def review(dataset: HealthState, now: float, spec: SourceDefinition, known: Cont
     Findings about the arrivals in `known` are recorded, but alert nobody. So is its absence, if `known` has `exists`.
     """
     results = []
-    if "volume" in dataset.problems and _key(dataset.last_results["volume"].about) not in dataset.volume_alarms:
+    if _lost_its_arrival(dataset):
         del dataset.last_results["volume"]
         results.append(closing_result(dataset.subject, "volume", now, "its arrivals are counted in a new way"))
     for finding in _findings(dataset, now):
         before = dataset.last_results.get(finding.check)
-        if before and (before.status, before.about) == (finding.status, finding.about):
+        if not _is_news(finding, before):
             continue
         recovers = bool(before and before.problem)
         if finding.status == "passed" and finding.check != "volume":
-            # Routine passes are not recorded: the arrivals already show them, and they would fill the store.
-            if not before or before.status == "passed":
-                continue
             # A recovery must not be dated before the failure that it ends.
             finding = finding._replace(at=max(finding.at, now))
         result = finding.result(dataset.subject, dataset.grain, dataset.timezone, alerts=spec.alerts)
@@ -117,6 +114,26 @@ def review(dataset: HealthState, now: float, spec: SourceDefinition, known: Cont
                 dataset.volume_alarms.pop(key, None)
         results.append(NewResult(result, result.taken == "alarm" or recovers))
     return results
+
+
+def has_news(dataset: HealthState, now: float) -> bool:
+    """Whether `review` may have anything to do."""
+    if dataset.pending or _lost_its_arrival(dataset):
+        return True
+    return any(_is_news(finding, dataset.last_results.get(finding.check)) for finding in _findings(dataset, now))
+
+
+def _is_news(finding: Finding, before: LastResult | None) -> bool:
+    if before and (before.status, before.about) == (finding.status, finding.about):
+        return False
+    # Routine passes are not recorded: the arrivals already show them, and they would fill the store.
+    return finding.status != "passed" or finding.check == "volume" or bool(before and before.status != "passed")
+
+
+def _lost_its_arrival(dataset: HealthState) -> bool:
+    """Whether a volume alarm is open for an arrival that is no longer kept."""
+    last = dataset.last_results.get("volume")
+    return bool(last and last.problem and _key(last.about) not in dataset.volume_alarms)
 
 
 def _key(about: str) -> str:
@@ -153,7 +170,8 @@ def _findings(dataset: HealthState, now: float) -> Iterator[Finding]:
             yield timely
         for check in dataset.problems.keys() & {"arrival", "freshness"} - {timely and timely.check}:
             yield Finding(check, "passed", "", now, f"{_newest(dataset)}, and it is now {dataset.cadence.describe()}")
-    yield from _volumes(dataset, now)
+    if dataset.pending:
+        yield from _volumes(dataset, now)
     accepted, columns = dataset.accepted_columns, dataset.columns
     if columns and accepted and ("schema" in dataset.last_results or columns != accepted):
         yield from _columns(dataset, accepted, columns, now)
@@ -162,8 +180,9 @@ def _findings(dataset: HealthState, now: float) -> Iterator[Finding]:
 def _may_be_news(dataset: HealthState, now: float) -> bool:
     """A dataset that is on time, and was before, gets no result about that, and so needs no message."""
     last, deadline = dataset.last_results, dataset.deadline
-    failed = [check for check in ("arrival", "freshness") if check in last and last[check].status != "passed"]
-    return bool(failed) or (deadline is not None and now >= deadline - 1)
+    if deadline is not None and now >= deadline - 1:
+        return True
+    return any(last[check].status != "passed" for check in ("arrival", "freshness") if check in last)
 
 
 def clock(time: float, zone: tzinfo) -> str:
@@ -214,7 +233,7 @@ def timeliness(dataset: HealthState, now: float) -> Finding | None:
 
 def _volumes(dataset: HealthState, now: float) -> Iterator[Finding]:
     waiting, found = [], []
-    for position in range(max(0, len(dataset.arrivals) - 24), len(dataset.arrivals)) if dataset.pending else ():
+    for position in range(max(0, len(dataset.arrivals) - 24), len(dataset.arrivals)):
         key = dataset.arrivals[position].key
         if key in dataset.pending and (finding := volume(dataset, position, now)):
             if finding.status == "skipped":

@@ -1,17 +1,20 @@
 """One cycle of the monitor: list a source's datasets, poll them in batches, and report what has changed."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from airflow_dq.health import subscriptions
+from airflow_dq.health.batch import Batch
 from airflow_dq.health.changes import Changes, read_log
 from airflow_dq.health.definitions import GuardedTasks, SourceDefinition
 from airflow_dq.health.findings import Finding, NewResult, closing_result, review
+from airflow_dq.health.header import Header, header_of
 from airflow_dq.health.metadata import (
     DAY,
+    Arrival,
     CursorSource,
     DatasetMetadata,
     FolderSource,
@@ -35,6 +38,8 @@ _FORGET_UNLISTED = 7 * DAY
 _SEEN_EVERY = 2 * DAY
 # A source with a cursor lists a dataset only when it is written, which may be once a year.
 _FORGET_UNWRITTEN = 400 * DAY
+_GUARDED = GuardedTasks().name
+_NOTHING = DatasetMetadata()
 
 
 class SourceDown(Exception):
@@ -145,41 +150,60 @@ class Monitor:
         # The time is taken before the poll, so that data is late only if it was missing after its deadline.
         now = self.clock()
         keys = {name: watch_key(*name) for name in names}
-        bodies = records.bodies(self.store, keys.values())
-        datasets: dict[Key, HealthState] = {}
-        new = set()
-        for name, key in keys.items():
-            stored = decode(bodies[key]) if key in bodies else None
-            if stored and stored.source == spec.name:
-                datasets[name] = stored
-            # Any other source takes over from guarded tasks. Otherwise the first source to find a dataset keeps it.
-            elif not stored or stored.source == GuardedTasks().name:
-                datasets[name] = HealthState(*name, spec.name, now, last_results=stored.last_results if stored else {})
-                new.add(name)
+        batch = Batch(self.store, keys, now)
+        own = {name: header for name, header in batch.headers.items() if header.source == spec.name}
+        new = [name for name in names if name not in batch.headers]
+        # Any other source takes over from guarded tasks. Otherwise the first source to find a dataset keeps it.
+        taken = [name for name, each in batch.headers.items() if name not in own and each.source == _GUARDED]
         # A subscriber may need the data sooner than it is usually due.
-        metadata = {
-            name: DatasetMetadata(unclear=each.unclear)
-            for name, each in datasets.items()
-            if changes and keys[name] not in subscribed and changes.can_skip(each, now)
+        unread = {
+            name: DatasetMetadata(unclear=header.unclear)
+            for name, header in own.items()
+            if changes and keys[name] not in subscribed and changes.can_skip(name[1], header, now)
         }
-        to_read = [name for name in datasets if name in listed and name not in metadata]
-        with _source_errors():
-            metadata.update(source.observe({name: datasets[name].arrivals for name in to_read}))
-        alarm_ids = [result_id for dataset in datasets.values() for result_id in dataset.volume_alarms.values()]
-        false_alarms = records.accepted(self.store, alarm_ids)
-        results, changed, incremental = [], [], isinstance(source, CursorSource)
-        for name, dataset in datasets.items():
+        known = dict.fromkeys(new + taken, ()) | batch.histories([n for n in own if n in listed and n not in unread])
+        false_alarms = records.accepted(self.store, [each for header in own.values() for each in header.alarm_ids])
+        incremental = isinstance(source, CursorSource)
+        results: dict[Key, list[NewResult]] = {}
+        changed, by_key, to_review = [], {}, {}
+
+        def evaluate(name: Key, dataset: HealthState, metadata: DatasetMetadata) -> None:
             # State that was stored before the `exists` check may be of a dataset that has long been gone.
-            known, before = set() if dataset.listed else {"exists"}, dataset.values()
+            old_news = set() if dataset.listed else {"exists"}
+            before = dataset.values() if name in own and name not in batch.without_header else None
             dataset.timezone, dataset.listed = spec.timezone, incremental or name in listed
-            known |= dataset.update(_masked(metadata.get(name) or DatasetMetadata()), now)
+            old_news |= dataset.update(metadata, now)
             dataset.accept_false_alarms(false_alarms)
-            results.append(review(dataset, now, spec, known))
-            if name in new or dataset.values() != before:
-                changed.append(_row(keys[name], dataset))
-        self._record(results, now)
+            results[name] = review(dataset, now, spec, old_news)
+            header = header_of(dataset, now)
+            if header != own.get(name) or dataset.values() != before:
+                changed.append(_row(keys[name], dataset, header))
+            if keys[name] in subscribed:
+                by_key[keys[name]] = dataset
+
+        to_read = {name: known[name] for name in names if name in known and name in listed}
+        for name, metadata in _observe(source, batch, to_read, [*own, *new, *taken], unread):
+            if name not in batch.headers:
+                # At once, so that the whole histories of a batch are not all in memory.
+                evaluate(name, HealthState(*name, spec.name, now), metadata)
+            elif (
+                name not in own
+                or name in batch.without_header
+                or keys[name] in subscribed
+                or not own[name].is_unchanged(metadata, incremental or name in listed, spec.timezone, now)
+                or not false_alarms.isdisjoint(own[name].alarm_ids)
+            ):
+                to_review[name] = metadata
+        batch.fetch(to_review)
+        for name, metadata in to_review.items():
+            stored = batch.state(name)
+            if stored and stored.source == spec.name:
+                evaluate(name, stored, metadata)
+            elif stored and name not in own:
+                evaluate(name, HealthState(*name, spec.name, now, last_results=stored.last_results), metadata)
+        self._record([results[name] for name in sorted(results)], now)
         records.save(self.store, changed, moment(now))
-        if by_key := {keys[name]: dataset for name, dataset in datasets.items() if keys[name] in subscribed}:
+        if by_key:
             self._review_subscribers(records.subscribed(self.store, watch_keys=by_key.keys()), by_key, now)
 
     def _review_subscribers(
@@ -214,11 +238,32 @@ class Monitor:
             self.alerter(*urgent)
 
 
+def _observe(
+    source: MetadataSource,
+    batch: Batch,
+    to_read: dict[Key, Sequence[Arrival]],
+    names: Sequence[Key],
+    unread: Mapping[Key, DatasetMetadata],
+) -> Iterator[tuple[Key, DatasetMetadata]]:
+    """The metadata of each of `names`: first what the source reports, and then that of the others."""
+    left = dict.fromkeys(names)
+    try:
+        with _source_errors():
+            for name, metadata in source.observe(to_read):
+                if name in left:
+                    del left[name]
+                    yield name, _masked(metadata)
+    finally:
+        if batch.error:
+            raise batch.error
+    yield from ((name, unread.get(name, _NOTHING)) for name in left)
+
+
 def _masked(metadata: DatasetMetadata) -> DatasetMetadata:
     return replace(metadata, error=storable(mask(metadata.error))[:500]) if metadata.error else metadata
 
 
-def _row(key: str, dataset: HealthState) -> dict[str, Any]:
+def _row(key: str, dataset: HealthState, header: Header) -> dict[str, Any]:
     due = dataset.due
     return {
         "key": key,
@@ -232,4 +277,5 @@ def _row(key: str, dataset: HealthState) -> dict[str, Any]:
         "arrived_at": moment(dataset.arrivals[-1].at) if dataset.arrivals else None,
         "due_at": due and moment(due.deadline),
         "body": encode(dataset),
+        "header": encode(header),
     }

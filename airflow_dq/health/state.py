@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 from datetime import UTC, tzinfo
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
@@ -19,6 +19,8 @@ State = Literal["gone", "unreadable", "late", "unhealthy", "healthy", "learning"
 _SCHEMA_SETTLES = 7 * DAY
 _MOST_PENDING = 24
 _VERSION = 1
+# A poll asks for a dataset's due time several times over.
+_due = lru_cache(maxsize=1)(Cadence.due)
 
 
 def state_label(state: str) -> str:
@@ -74,7 +76,7 @@ class HealthState(msgspec.Struct, omit_defaults=True, dict=True):
 
     @property
     def due(self) -> Due | None:
-        return self.cadence.due(self.arrivals[-1], self.zone) if self.arrivals else None
+        return _due(self.cadence, self.arrivals[-1], self.zone) if self.arrivals else None
 
     @property
     def deadline(self) -> float | None:
@@ -123,6 +125,17 @@ class HealthState(msgspec.Struct, omit_defaults=True, dict=True):
             return "late" if problems.keys() & {"arrival", "freshness"} else "unhealthy"
         return "learning" if self.not_judged else "healthy"
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether `update` would change nothing, at any time, if it were given what the state already has."""
+        if self.error:
+            return True
+        mixed = self.arrivals and self.arrivals[-1].data_time is not None and self._has_undated()
+        return self.version == _VERSION and self.columns == self.accepted_columns and not mixed
+
+    def _has_undated(self) -> bool:
+        return bool([arrival for arrival in self.arrivals if arrival.data_time is None])
+
     def values(self) -> list[Any]:
         """A copy of the fields, to tell later whether any has changed. That is far cheaper than encoding them."""
         return [each.copy() if type(each) in (list, dict) else each for each in msgspec.structs.astuple(self)]
@@ -169,7 +182,7 @@ class HealthState(msgspec.Struct, omit_defaults=True, dict=True):
             self._keep([])
         elif metadata.regrouped:
             self._keep([])
-        elif seen[-1].data_time is not None and None in [arrival.data_time for arrival in stored]:
+        elif seen[-1].data_time is not None and self._has_undated():
             self._keep([arrival for arrival in stored if arrival.data_time is not None])
         elif self.version < _VERSION and (with_strays := _with_strays(stored, seen)):
             # Every partition, or the one snapshot, had such files, so the earlier sizes include them too.

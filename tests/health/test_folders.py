@@ -7,6 +7,7 @@ import pytest
 from airflow_dq.health import Files
 from airflow_dq.health.cadence import infer
 from airflow_dq.health.expectations import healthy_arrival
+from airflow_dq.health.header import header_of
 from airflow_dq.health.metadata import HOUR, Arrival, Shard, moment, snapshot_key
 from airflow_dq.health.monitor import _row
 from airflow_dq.health.state import HealthState, LastResult, watch_key
@@ -21,7 +22,8 @@ def stored_by_first_release(folders, arrivals, name="orders", **fields):
     since = at(-13)
     state = HealthState("lake", name, "lake", since, arrivals=arrivals, **fields)
     state.cadence = infer(arrivals, state.zone, since)
-    records.save(folders.lake.store, [_row(watch_key("lake", name), state)], moment(at(-1)))
+    row = _row(watch_key("lake", name), state, header_of(state, since)) | {"header": None}
+    records.save(folders.lake.store, [row], moment(at(-1)))
 
 
 @pytest.fixture

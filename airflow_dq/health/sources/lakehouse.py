@@ -45,7 +45,7 @@ def table_metadata(
 
 def _metadata(table: LakehouseTable, known: Sequence[Arrival], zone: tzinfo) -> DatasetMetadata:
     columns = {field.name: str(field.type).replace("large_", "") for field in table.schema}
-    return DatasetMetadata(tuple(replace(each, from_commits=True) for each in _arrivals(table, known, zone)), columns)
+    return DatasetMetadata([replace(each, from_commits=True) for each in _arrivals(table, known, zone)], columns)
 
 
 def _arrivals(table: LakehouseTable, known: Sequence[Arrival], zone: tzinfo) -> list[Arrival]:

@@ -26,6 +26,8 @@ watches = sa.Table(
     sa.Column("arrived_at", UtcTime),
     sa.Column("due_at", UtcTime),
     sa.Column("body", sa.LargeBinary, nullable=False),
+    # The part of `body` that tells whether a poll has to read it. NULL in a row of an earlier release.
+    sa.Column("header", sa.LargeBinary),
     sa.Index("dq_watches_state", "state", "name", "namespace"),
     sa.Index("dq_watches_source", "source"),
 )

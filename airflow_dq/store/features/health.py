@@ -103,10 +103,18 @@ def datasets_of(store: Store, source: str) -> list[tuple[str, str, datetime, str
     return [(namespace, name, seen_at, _NAMES[state]) for namespace, name, seen_at, state in store.read(query)]
 
 
+def headers(store: Store, keys: Collection[str]) -> dict[str, bytes | None]:
+    return _by_key(store, watches.c.header, keys)
+
+
 def bodies(store: Store, keys: Collection[str]) -> dict[str, bytes]:
+    return _by_key(store, watches.c.body, keys)
+
+
+def _by_key(store: Store, column: sa.Column[bytes], keys: Collection[str]) -> dict[str, Any]:
     with store.connect() as connection:
-        query = sa.select(watches.c.key, watches.c.body).where(bulk.among(connection, watches.c.key, keys))
-        return {row.key: row.body for row in connection.execute(query)}
+        query = sa.select(watches.c.key, column).where(bulk.among(connection, watches.c.key, keys))
+        return {row[0]: row[1] for row in connection.execute(query).all()}
 
 
 def save(store: Store, changed: Sequence[Row], at: datetime) -> None:

@@ -37,7 +37,8 @@ class DuckDb(Dialect):
         # It runs these two functions once for each entry of a column's dictionary, but REGEXP_MATCHES and IN for each
         # row. Extracting is little dearer than matching only where the pattern is anchored at both ends.
         "rlike_whole": "CASE WHEN STRLEN(REGEXP_EXTRACT({0}, {1})) > 0 THEN TRUE ELSE REGEXP_MATCHES({0}, {1}) END",
-        "in_constants": "CASE WHEN {0} IS NOT NULL THEN LIST_POSITION([{1}], {0}) IS NOT NULL END",
+        # LIST_POSITION misses texts that are equal only by a collation like NFC, so IN looks at what it did not find.
+        "in_constants": "CASE WHEN LIST_POSITION([{1}], {0}) IS NOT NULL THEN TRUE ELSE {0} IN ({1}) END",
         "first_match": "REGEXP_EXTRACT({0}, {1})",
         "regexp_extract": "REGEXP_EXTRACT({0}, {1}, {2})",
         "epoch": "EPOCH_US(CAST({0} AS TIMESTAMPTZ)) * 0.000001",

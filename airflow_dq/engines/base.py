@@ -152,8 +152,11 @@ class Engine(ABC):
         finally:
             timer.cancel()
 
-    def proves_unique(self, table: Table, rows: exp.Select) -> bool:
-        """True if a way faster than GROUP BY shows that no two of `rows` are equal. False says nothing of them."""
+    def proves_unique(self, table: Table, rows: exp.Select, at_most: float) -> bool:
+        """True if a way faster than GROUP BY shows that no two of `rows` are equal. False says nothing of them.
+
+        `at_most` is a bound on their number, and infinite if none is known.
+        """
         return False
 
     def postgres_hash(self, timeout: Any = None) -> str | None:
@@ -195,17 +198,6 @@ def aliased(relation: exp.Expr, name: str) -> exp.Expr:
     relation = relation.copy()
     relation.set("alias", exp.TableAlias(this=exp.to_identifier(name)))
     return relation
-
-
-def hashes(rows: exp.Select, call: str) -> exp.Select:
-    """The hash `h` of each row, by a call in the engine's own SQL. It must give equal rows equal hashes."""
-    hashed = exp.Var(this=call.format(", ".join(rows.named_selects)))
-    return exp.select(hashed.as_("h")).from_(rows.subquery("keyed"), copy=False)
-
-
-def repeats(hashed: exp.Select) -> exp.Select:
-    """One hash that repeats, if any does."""
-    return exp.select("h").from_(hashed.subquery("hashes"), copy=False).group_by("h").having("count(*) > 1").limit(1)
 
 
 def data_type(text: str, dialect: str | None = None) -> exp.DataType:

@@ -64,6 +64,8 @@ class Duplicates:
     filter: Expr | None = None
     distinct: bool = False
     """Whether each key that repeats counts once."""
+    rows: Aggregate | None = field(default=None, compare=False)
+    """A count that includes all of its rows. The fastest way depends on how many they are."""
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,10 @@ import threading
 import time
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
+import sqlglot
 
 from airflow_dq import Dataset
 from airflow_dq.engines import remote
@@ -97,6 +99,15 @@ def test_a_timeout_ends_the_query_on_the_server(warehouse, engine, busy, timeout
         engine.fetch(ENDLESS[warehouse.name], timeout)
     until(lambda: not busy())
     assert engine.fetch(ONE) == [(1,)]
+
+
+@on("spark")
+def test_a_cancel_ends_the_job_that_collects_the_hashes_of_a_key(warehouse, engine, busy):
+    rows = sqlglot.parse_one(ENDLESS["spark"], "spark")
+    once(busy, engine.cancel)
+    with pytest.raises(Cancelled, match="cancelled"):
+        engine.proves_unique(SimpleNamespace(dataset=Dataset("t", table="any"), log=[]), rows, 1200)
+    until(lambda: not busy())
 
 
 @on(*SERVERS, "spark", "hive4")

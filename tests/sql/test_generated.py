@@ -33,7 +33,7 @@ class Generating(DuckDbEngine):
         self.trees.append(sqlglot.parse_one(render(query, self.target), self.target))
         return super().sql(query)
 
-    def proves_unique(self, table, rows):
+    def proves_unique(self, table, rows, at_most):
         return False
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from airflow_dq.engines.base import Schema, data_type, hashes
+from airflow_dq.engines.base import Schema, data_type
 from airflow_dq.engines.dbapi import DbApiEngine
 from airflow_dq.engines.remote import GRACE
+from airflow_dq.engines.row_hashes import hashes
 from airflow_dq.model.table import Table
 from airflow_dq.sql.nodes import with_labels
 
@@ -35,7 +36,7 @@ class PostgresEngine(DbApiEngine):
         ((found,),) = self.fetch(_HASH_SAMPLE, timeout)
         return "hashtextextended" if found == _SAMPLE_HASH else None
 
-    def proves_unique(self, table: Table, rows: exp.Select) -> bool:
+    def proves_unique(self, table: Table, rows: exp.Select, at_most: float) -> bool:
         # Sorting one integer is far cheaper than grouping the key. The function came with version 14.
         hashed = hashes(rows, "hash_record_extended(ROW({}), 0)")
         return not table.fetch(table.sql("SELECT count(*) - count(DISTINCT h) FROM :rows AS hashes", rows=hashed))[0][0]

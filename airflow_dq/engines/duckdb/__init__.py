@@ -16,7 +16,7 @@ from uuid import uuid4
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from airflow_dq.engines.base import Engine, Rows, Schema, hashes, repeats
+from airflow_dq.engines.base import Engine, Rows, Schema
 from airflow_dq.engines.connection import Connection
 from airflow_dq.engines.duckdb.arrow_scans import as_dataset
 from airflow_dq.engines.formats.base import DuckDbAccess, identifier, quoted
@@ -24,6 +24,7 @@ from airflow_dq.engines.formats.csv_layout import ADVICE
 from airflow_dq.engines.formats.listing import READERS, FileSet, TableFolder, find_files
 from airflow_dq.engines.lakehouse.base import ArrowRows, LakehouseTable
 from airflow_dq.engines.lakehouse.opening import open_name, open_path, table_files
+from airflow_dq.engines.row_hashes import MOST_SORTED, all_differ, hashes, repeats
 from airflow_dq.model.dataset import Dataset, FileOptions
 from airflow_dq.model.errors import MeasurementError
 from airflow_dq.model.secrets import describe
@@ -33,7 +34,6 @@ from airflow_dq.model.table import NO_COLUMNS, Table
 if TYPE_CHECKING:
     from airflow_dq.engines.data_files import DataFiles
 
-_MOST_SORTED = 25_000_000  # 200 MB. DuckDB's own grouping can spill to disk.
 _CELLS_HASHED = 150_000
 _COLLATED = """
 SELECT 1 FROM (SELECT sql FROM duckdb_tables() UNION ALL SELECT sql FROM duckdb_views() WHERE NOT internal)
@@ -99,21 +99,17 @@ class DuckDbEngine(Engine):
     def native(self, query: exp.Expr) -> Any:
         return self.connection.sql(self.sql(query))
 
-    def proves_unique(self, table: Table, rows: exp.Select) -> bool:
-        # Sorting the hashes costs a fraction of grouping them.
-        hashed = hashes(rows, "hash({})")
-        sql = self.sql(hashed.limit(_MOST_SORTED))
+    def proves_unique(self, table: Table, rows: exp.Select, at_most: float) -> bool:
+        sql = self.sql(hashed := hashes(rows, "hash({})"))
         timeout: Any = table.dataset.timeout
         # Texts that a collation like NFC holds equal have different hashes, and no type tells of a collation.
         if " collate " in sql.lower() or (self._database and self.fetch(_COLLATED, timeout)):
             return False
+        if at_most > MOST_SORTED:
+            return not table.fetch(repeats(hashed))
         table.log.append(sql)
         with self.running(timeout):
-            found = self.connection.execute(sql).fetchnumpy()["h"]
-        if len(found) == _MOST_SORTED:
-            return not table.fetch(repeats(hashed))
-        found.sort()
-        return not (found[1:] == found[:-1]).any()
+            return all_differ(self.connection.execute(sql).fetchnumpy()["h"])
 
     def postgres_hash(self, timeout: Any = None) -> str | None:
         if not find_spec("pyarrow"):

@@ -11,11 +11,13 @@ from uuid import uuid4
 
 from sqlglot import exp
 
-from airflow_dq.engines.base import Rows, Schema, data_type, hashes, repeats
+from airflow_dq.engines.base import Rows, Schema, data_type
 from airflow_dq.engines.connection import Connection
 from airflow_dq.engines.formats.listing import FileSet, TableFolder
 from airflow_dq.engines.remote import RemoteEngine
+from airflow_dq.engines.row_hashes import all_differ, hashes, repeats
 from airflow_dq.engines.spark.files import footers, read, table_location
+from airflow_dq.engines.spark.keys import by_hash, collect_hashes, most_collected
 from airflow_dq.engines.spark.sessions import configure, is_connect, private_session, share
 from airflow_dq.engines.spark.snapshots import pin_path, pin_table
 from airflow_dq.engines.spark.versions import from_pandas, in_session, interrupter
@@ -121,13 +123,17 @@ class SparkEngine(RemoteEngine):
             configure(spark, SETTINGS)
             return _Session(spark, interrupter(spark), stack.pop_all())
 
-    def proves_unique(self, table: Table, rows: exp.Select) -> bool:
+    def proves_unique(self, table: Table, rows: exp.Select, at_most: float) -> bool:
+        hashed = hashes(rows, "xxhash64({})")
         with self.running(table.dataset.timeout):
             schema = self._with_frame(self.sql(rows), lambda frame: frame.schema)
-            hint = self._call(lambda session: _by_hash(session.spark))
-        if " collate " in schema.simpleString():  # Texts that a collation holds equal have different hashes.
-            return False
-        return not table.fetch(repeats(hashes(rows, "xxhash64({})").hint(hint, dialect="spark")))
+            if " collate " in schema.simpleString():  # Texts that a collation holds equal have different hashes.
+                return False
+            if at_most < self._call(lambda session: most_collected(session.spark)):
+                table.log.append(sql := self.sql(hashed))
+                return all_differ(self._with_frame(sql, collect_hashes))
+            hint = self._call(lambda session: by_hash(session.spark))
+        return not table.fetch(repeats(hashed.hint(hint, dialect="spark")))
 
     def pinned(self, dataset: Dataset) -> tuple[exp.Expr, Snapshot | None]:
         key = (dataset.table, dataset.path, dataset.format)
@@ -238,14 +244,6 @@ def java_error(message: str) -> str:
     if causes and _WRAPPING.sub("", causes[-1]).partition(";")[0] not in first:
         first += f" Cause: {causes[-1]}"
     return describe(MeasurementError(_WRAPPING.sub("", first)))
-
-
-def _by_hash(spark: Any) -> str:
-    """Without this hint each task would group its rows before the shuffle too, which for a unique key saves nothing."""
-    if is_connect(spark) or not spark.sparkContext.master.startswith("local"):
-        return "REPARTITION(h)"
-    # Left to itself, it writes 200 partitions and then merges them into one large hash table for each core.
-    return f"REPARTITION({min(24 * spark.sparkContext.defaultParallelism, 200)}, h)"
 
 
 def _collect(frame: Any) -> Rows:

@@ -53,6 +53,10 @@ def from_pandas(spark: Any, frame: Any) -> Any:
     return spark.createDataFrame(pyarrow.Table.from_pandas(frame, preserve_index=False))
 
 
+def arrow_batches(frame: Any) -> Any:
+    return frame._collect_as_arrow() if pyspark_version() < (4,) else frame.toArrow().to_batches()
+
+
 def interrupter(spark: Any) -> Callable[[], Any]:
     """Gives a function that stops this session's jobs, and none of the user's. It marks the calling thread's jobs."""
     if pyspark_version() >= (4,):

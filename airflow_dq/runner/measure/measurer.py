@@ -207,8 +207,9 @@ class Measurer:
             try:
                 if shared and not periods:
                     answers, methods = self._shortcuts(table, by, planned)
-                if rest := [need for need in shared if need not in answers]:
-                    answers |= Scans(table, periods[0] if periods else PeriodGroups(table.filters), by).run(rest)
+                if any(need not in answers for need in shared):
+                    scans = Scans(table, periods[0] if periods else PeriodGroups(table.filters), by)
+                    answers.update(scans.run(shared, answers))
             except Exception as error:  # From a driver. Metrics that need only their own queries still run.
                 failed = error
             for jobs, needs in planned:
@@ -306,8 +307,8 @@ class Measurer:
 
 def _method(methods: Sequence[str | None]) -> str | None:
     """How a metric was measured, from how its aggregates were. None if one of them took a full scan."""
-    found = [each for each in dict.fromkeys(methods) if each]
-    longest = (each for each in found if not any(other != each and other.startswith(each) for other in found))
+    found = dict.fromkeys(part for each in methods if each for part in each.split("; "))
+    longest = (each for each in found if not any(other.startswith(f"{each} ") for other in found))
     return "; ".join(longest) if found and all(methods) else None
 
 

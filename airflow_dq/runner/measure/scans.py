@@ -1,8 +1,9 @@
 """Turns the aggregates that metrics declared into as few queries as can be, and keeps their failures apart."""
 
+import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +17,7 @@ from airflow_dq.runner.measure.table import PeriodTable
 from airflow_dq.sql.builder import fill
 
 MAX_SEGMENTS = 1000
+_EXTRA_ROWS, _REPEATED_KEYS = "coalesce(sum(n - 1), 0)", "count(IF(n > 1, 1, NULL))"
 
 Cell = tuple[int, tuple[str | None, ...]]
 """A period's number in the span, and the values of the `by` columns."""
@@ -35,6 +37,9 @@ class Answer:
     error: MeasurementError | None = None
 
 
+Answers = Mapping[Aggregate | Duplicates, Answer]
+
+
 class Scans:
     def __init__(self, table: PeriodTable, span: PeriodGroups, by: Sequence[str]) -> None:
         self._table, self._span = table, span
@@ -43,35 +48,44 @@ class Scans:
         self._answers: dict[Aggregate | Duplicates, Answer] = {}
         self._count = Aggregate(fill("count(*)", {}))
 
-    def run(self, needs: Iterable[Aggregate | Duplicates]) -> dict[Aggregate | Duplicates, Answer]:
-        scans: dict[tuple[Any, ...], list[Aggregate]] = defaultdict(list)
-        grouped: dict[Duplicates, Aggregate] = {}
-        for need in dict.fromkeys(needs):
-            if isinstance(need, Duplicates):
-                if self._proves_unique(need):
-                    continue
-                repeats = "count(IF(n > 1, 1, NULL))" if need.distinct else "coalesce(sum(n - 1), 0)"
-                need = grouped.setdefault(need, Aggregate(fill(repeats, {}), need.keys, need.filter))
-            scans[need.keys, need.filter].append(need)
-        for aggregates in scans.values():
-            size = self._table.engine.max_aggregates
-            for start in range(0, len(aggregates), size):
-                self._isolate(aggregates[start : start + size])
+    def run(self, needs: Iterable[Aggregate | Duplicates], known: Answers | None = None) -> Answers:
+        """The answers to the needs that are not `known` already."""
+        known = known or {}
+        wanted = [need for need in dict.fromkeys(needs) if need not in known]
+        aggregates = [need for need in wanted if isinstance(need, Aggregate)]
+        self._scan(each for each in aggregates if not each.keys)  # These count the rows that the keys have.
+        grouped = {
+            need: Aggregate(fill(_REPEATED_KEYS if need.distinct else _EXTRA_ROWS, {}), need.keys, need.filter)
+            for need in wanted
+            if isinstance(need, Duplicates) and not self._proves_unique(need, known)
+        }
+        self._scan(each for each in dict.fromkeys((*aggregates, *grouped.values())) if each.keys)
         for need, aggregate in grouped.items():
             self._answers[need] = self._answers[aggregate]
             self._answers[need].absent = 0
         return self._answers
 
-    def _proves_unique(self, need: Duplicates) -> bool:
+    def _scan(self, needs: Iterable[Aggregate]) -> None:
+        scans: dict[tuple[Any, ...], list[Aggregate]] = defaultdict(list)
+        for need in needs:
+            scans[need.keys, need.filter].append(need)
+        for aggregates in scans.values():
+            size = self._table.engine.max_aggregates
+            for start in range(0, len(aggregates), size):
+                self._isolate(aggregates[start : start + size])
+
+    def _proves_unique(self, need: Duplicates, known: Answers) -> bool:
         """Most keys are unique, which an engine may be able to show without grouping them."""
         if len(need.keys) == 1:  # One column is as quickly grouped as its hash.
             return False
         table, started = self._table, time.monotonic()
         logged = len(table.log)
         keys = [key.as_(f"k{at}") for at, key in enumerate((*self._groups, *need.keys))]
+        count = need.rows and (known.get(need.rows) or self._answers.get(need.rows))
+        at_most = sum(count.values.values()) if count and not count.error else math.inf
         answer = Answer(absent=0)
         try:
-            if not table.engine.proves_unique(table, table.scan(keys, *self._span.filters, need.filter)):
+            if not table.engine.proves_unique(table, table.scan(keys, *self._span.filters, need.filter), at_most):
                 return False
         except (Cancelled, ConnectionFault) as error:
             answer.error = error

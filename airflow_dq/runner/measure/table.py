@@ -275,7 +275,7 @@ class PeriodTable:
         return self.per_key([value], "count(k0)")
 
     def duplicates(self, keys: Sequence[Column]) -> Duplicates:
-        return Duplicates(tuple(map(builder.node, keys)), self.where)
+        return Duplicates(tuple(map(builder.node, keys)), self.where, rows=self.count())
 
     def other(self, dataset: Dataset) -> PeriodTable:
         """`dataset` is a field of the rendered metric, so it is rendered already."""

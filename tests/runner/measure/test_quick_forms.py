@@ -12,6 +12,7 @@ from airflow_dq import Check, Dataset
 from airflow_dq import metrics as m
 from airflow_dq.engines import duckdb as duckdb_engine
 from airflow_dq.engines.duckdb import DuckDbEngine
+from airflow_dq.engines.spark import keys as spark_keys
 from airflow_dq.sql.transpiler import parse, types
 from tests.support.checks import Checker
 from tests.support.engines import on
@@ -69,6 +70,23 @@ def test_a_key_has_the_duplicates_that_group_by_finds(warehouse, checker):
                 assert not any("k0" in sql and "counted" in sql for sql in result.sql)
 
 
+@pytest.mark.slow
+@on("spark")
+@pytest.mark.parametrize("most_sorted", [25_000, 15_000])
+def test_spark_finds_a_duplicate_in_another_partition_with_or_without_a_shuffle(
+    warehouse, checker, monkeypatch, most_sorted
+):
+    monkeypatch.setattr(spark_keys, "MOST_SORTED", most_sorted)
+    chance = random.Random(most_sorted)
+    for twin in (None, chance.randrange(15_000)):
+        number = f"IF(id = 19999, {twin}, id)" if twin else "id"
+        dataset = warehouse.dataset(query=f"SELECT {number} % 7 AS a, {number} DIV 7 AS b FROM range(0, 20000, 1, 3)")
+        (result,) = checker.measure(dataset, m.DuplicateCount(["a", "b"]))
+        assert result.value == (twin is not None)
+        if twin is None:
+            assert ("REPARTITION" in result.sql[-1]) == (most_sorted < 20_000) and "xxhash64" in result.sql[-1]
+
+
 def test_a_collation_that_a_database_file_declares_counts_in_a_key(store, tmp_path):
     with duckdb.connect(path := str(tmp_path / "a.duckdb")) as database:
         database.execute("CREATE TABLE t (a TEXT COLLATE NFC, b INT); INSERT INTO t VALUES ('é', 1), ('e\u0301', 1)")
@@ -84,7 +102,7 @@ def test_segments_and_filters_with_collisions_and_too_many_rows_to_sort(store, m
             engine.connection.execute("CREATE MACRO hash(g, a, b) AS coalesce(a, 0) % 2")
         return engine
 
-    monkeypatch.setattr(duckdb_engine, "_MOST_SORTED", most_sorted)
+    monkeypatch.setattr(duckdb_engine, "MOST_SORTED", most_sorted)
     chance = random.Random(1)
     for size in (3, 4, 14):
         rows = [(chance.choice("xy"), chance.choice([None, 1, 2]), chance.choice([0, 1])) for _ in range(size)]
@@ -140,6 +158,12 @@ def test_sets_and_patterns_of_text_on_duckdb(db, values, allowed, pattern, kind)
     assert "LIST_POSITION" in quick and "LIST_POSITION" not in plain
     quick, plain = both_forms(db, kind, values, f"x RLIKE r'{pattern}'")
     assert "REGEXP_EXTRACT" in quick and "REGEXP_EXTRACT" not in plain
+
+
+@pytest.mark.parametrize("collation", ["NFC", "de", "NOCASE.NFC"])
+def test_a_set_has_the_texts_that_its_columns_collation_holds_equal(db, collation):
+    quick, _ = both_forms(db, f"TEXT COLLATE {collation}", ["é", "e\u0301", "e", None], "x IN ('é', 'a')")
+    assert db.execute(quick).fetchall() == [(2, 1)]
 
 
 @pytest.mark.parametrize("kind", ["TINYINT", "UBIGINT", "HUGEINT"])

@@ -16,6 +16,7 @@ from airflow_dq.engines.duckdb import DuckDbEngine
 from airflow_dq.model import secrets
 from airflow_dq.model.definition import changed
 from airflow_dq.model.result import now
+from airflow_dq.runner.measure.measurer import _method
 from airflow_dq.store.database import Store
 from airflow_dq.store.features.partials import KEPT, partials
 from tests.support.shortcuts import measure, same_as_a_scan, settle
@@ -60,6 +61,12 @@ def test_only_new_and_rewritten_files_are_read(store, files):
     after = (files / "0.parquet").stat()
     assert (after.st_ino, after.st_size, after.st_mtime_ns) == (before.st_ino, before.st_size, before.st_mtime_ns)
     assert method(dataset, store, metrics) == "kept results of 2 files and a scan of 1"
+
+
+def test_a_method_names_each_source_once():
+    kept, scan = "kept results of 2 files", "Parquet footers and a scan of 1 of 9 row groups"
+    assert _method(["Parquet footers", f"Parquet footers; {kept}", kept]) == f"Parquet footers; {kept}"
+    assert _method([f"Parquet footers; {kept}", scan]) == f"{kept}; {scan}"
 
 
 @pytest.mark.slow

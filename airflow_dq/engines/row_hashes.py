@@ -14,6 +14,11 @@ def hashes(rows: exp.Select, call: str) -> exp.Select:
     return exp.select(hashed.as_("h")).from_(rows.subquery("keyed"), copy=False)
 
 
+def is_compound(rows: exp.Select) -> bool:
+    """An engine groups one column as quickly as its hash, so only the worker's sorting is faster for that."""
+    return len(rows.selects) > 1
+
+
 def repeats(hashed: exp.Select) -> exp.Select:
     """One hash that repeats, if any does."""
     return exp.select("h").from_(hashed.subquery("hashes"), copy=False).group_by("h").having("count(*) > 1").limit(1)

@@ -7,7 +7,7 @@ from sqlglot import exp
 from airflow_dq.engines.base import Schema, data_type
 from airflow_dq.engines.dbapi import DbApiEngine
 from airflow_dq.engines.remote import GRACE
-from airflow_dq.engines.row_hashes import hashes
+from airflow_dq.engines.row_hashes import hashes, is_compound
 from airflow_dq.model.table import Table
 from airflow_dq.sql.nodes import with_labels
 
@@ -39,7 +39,8 @@ class PostgresEngine(DbApiEngine):
     def proves_unique(self, table: Table, rows: exp.Select, at_most: float) -> bool:
         # Sorting one integer is far cheaper than grouping the key. The function came with version 14.
         hashed = hashes(rows, "hash_record_extended(ROW({}), 0)")
-        return not table.fetch(table.sql("SELECT count(*) - count(DISTINCT h) FROM :rows AS hashes", rows=hashed))[0][0]
+        extra = table.sql("SELECT count(*) - count(DISTINCT h) FROM :rows AS hashes", rows=hashed)
+        return is_compound(rows) and not table.fetch(extra)[0][0]
 
     def _start(self, cursor: Any, sql: str, limit: int | None) -> None:
         cursor.execute(_SETTINGS if self.writable else f"SET TRANSACTION READ ONLY; {_SETTINGS}")

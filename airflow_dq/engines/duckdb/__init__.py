@@ -24,7 +24,7 @@ from airflow_dq.engines.formats.csv_layout import ADVICE
 from airflow_dq.engines.formats.listing import READERS, FileSet, TableFolder, find_files
 from airflow_dq.engines.lakehouse.base import ArrowRows, LakehouseTable
 from airflow_dq.engines.lakehouse.opening import open_name, open_path, table_files
-from airflow_dq.engines.row_hashes import MOST_SORTED, all_differ, hashes, repeats
+from airflow_dq.engines.row_hashes import MOST_SORTED, all_differ, hashes, is_compound, repeats
 from airflow_dq.model.dataset import Dataset, FileOptions
 from airflow_dq.model.errors import MeasurementError
 from airflow_dq.model.secrets import describe
@@ -106,7 +106,7 @@ class DuckDbEngine(Engine):
         if " collate " in sql.lower() or (self._database and self.fetch(_COLLATED, timeout)):
             return False
         if at_most > MOST_SORTED:
-            return not table.fetch(repeats(hashed))
+            return is_compound(rows) and not table.fetch(repeats(hashed))
         table.log.append(sql)
         with self.running(timeout):
             return all_differ(self.connection.execute(sql).fetchnumpy()["h"])

@@ -15,7 +15,7 @@ from airflow_dq.engines.base import Rows, Schema, data_type
 from airflow_dq.engines.connection import Connection
 from airflow_dq.engines.formats.listing import FileSet, TableFolder
 from airflow_dq.engines.remote import RemoteEngine
-from airflow_dq.engines.row_hashes import all_differ, hashes, repeats
+from airflow_dq.engines.row_hashes import all_differ, hashes, is_compound, repeats
 from airflow_dq.engines.spark.files import footers, read, table_location
 from airflow_dq.engines.spark.keys import by_hash, collect_hashes, most_collected
 from airflow_dq.engines.spark.sessions import configure, is_connect, private_session, share
@@ -133,7 +133,7 @@ class SparkEngine(RemoteEngine):
                 table.log.append(sql := self.sql(hashed))
                 return all_differ(self._with_frame(sql, collect_hashes))
             hint = self._call(lambda session: by_hash(session.spark))
-        return not table.fetch(repeats(hashed.hint(hint, dialect="spark")))
+        return is_compound(rows) and not table.fetch(repeats(hashed.hint(hint, dialect="spark")))
 
     def pinned(self, dataset: Dataset) -> tuple[exp.Expr, Snapshot | None]:
         key = (dataset.table, dataset.path, dataset.format)

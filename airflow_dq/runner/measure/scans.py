@@ -17,6 +17,8 @@ from airflow_dq.runner.measure.table import PeriodTable
 from airflow_dq.sql.builder import fill
 
 MAX_SEGMENTS = 1000
+LEAST_HASHED = 1_000_000
+"""Fewer values of one column are grouped too quickly for a second way to pay."""
 _EXTRA_ROWS, _REPEATED_KEYS = "coalesce(sum(n - 1), 0)", "count(IF(n > 1, 1, NULL))"
 
 Cell = tuple[int, tuple[str | None, ...]]
@@ -54,10 +56,12 @@ class Scans:
         wanted = [need for need in dict.fromkeys(needs) if need not in known]
         aggregates = [need for need in wanted if isinstance(need, Aggregate)]
         self._scan(each for each in aggregates if not each.keys)  # These count the rows that the keys have.
+        grouped_anyway = {(each.keys, each.filter) for each in aggregates}
         grouped = {
             need: Aggregate(fill(_REPEATED_KEYS if need.distinct else _EXTRA_ROWS, {}), need.keys, need.filter)
             for need in wanted
-            if isinstance(need, Duplicates) and not self._proves_unique(need, known)
+            if isinstance(need, Duplicates)
+            and ((need.keys, need.filter) in grouped_anyway or not self._proves_unique(need, known))
         }
         self._scan(each for each in dict.fromkeys((*aggregates, *grouped.values())) if each.keys)
         for need, aggregate in grouped.items():
@@ -76,13 +80,13 @@ class Scans:
 
     def _proves_unique(self, need: Duplicates, known: Answers) -> bool:
         """Most keys are unique, which an engine may be able to show without grouping them."""
-        if len(need.keys) == 1:  # One column is as quickly grouped as its hash.
+        count = need.rows and (known.get(need.rows) or self._answers.get(need.rows))
+        at_most = sum(count.values.values()) if count and not count.error else math.inf
+        if len(need.keys) == 1 and at_most < LEAST_HASHED:
             return False
         table, started = self._table, time.monotonic()
         logged = len(table.log)
         keys = [key.as_(f"k{at}") for at, key in enumerate((*self._groups, *need.keys))]
-        count = need.rows and (known.get(need.rows) or self._answers.get(need.rows))
-        at_most = sum(count.values.values()) if count and not count.error else math.inf
         answer = Answer(absent=0)
         try:
             if not table.engine.proves_unique(table, table.scan(keys, *self._span.filters, need.filter), at_most):

@@ -13,6 +13,7 @@ from airflow_dq import metrics as m
 from airflow_dq.engines import duckdb as duckdb_engine
 from airflow_dq.engines.duckdb import DuckDbEngine
 from airflow_dq.engines.spark import keys as spark_keys
+from airflow_dq.runner.measure import scans
 from airflow_dq.sql.transpiler import parse, types
 from tests.support.checks import Checker
 from tests.support.engines import on
@@ -68,6 +69,21 @@ def test_a_key_has_the_duplicates_that_group_by_finds(warehouse, checker):
             assert result.value == len(rows) - groups, (first, result.message)
             if is_unique and first is ALIKE[dialect][0][0]:
                 assert not any("k0" in sql and "counted" in sql for sql in result.sql)
+
+
+@pytest.mark.slow
+@on("duckdb", "spark")
+def test_a_key_of_one_column_has_the_duplicates_that_group_by_finds(warehouse, checker, monkeypatch):
+    monkeypatch.setattr(scans, "LEAST_HASHED", 2)
+    dialect = warehouse.name
+    cases = [*ALIKE[dialect][:1], ("0D", "-0D", "1D"), ("double('NaN')", "sqrt(-1D)", "1D"), ("NULL", "NULL", "0")]
+    for first, twin, other in cases if dialect == "spark" else ALIKE[dialect]:
+        for values, extra in (((first, other), 0), ((first, other, twin), 1)):
+            query = " UNION ALL ".join(f"SELECT {each} AS a" for each in values)
+            (result,) = checker.measure(warehouse.dataset(query=query, dialect=dialect), m.DuplicateCount("a"))
+            assert result.value == extra, (first, result.message)
+            if not extra and first is ALIKE[dialect][0][0]:
+                assert "hash" in result.sql[-1] and "counted" not in result.sql[-1]
 
 
 @pytest.mark.slow

@@ -9,6 +9,8 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+import msgspec
+
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.definition import arguments, document
 from airflow_dq.model.formatting import one_line
@@ -23,10 +25,20 @@ ROWS, VALUES = "(rows)", "(values)"
 # Airflow names a DAG file's module after the hash of its path.
 _DAG_MODULE = re.compile(r"^unusual_prefix_[0-9a-f]{40}_")
 _JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str)
+_encode_sorted = msgspec.json.Encoder(order="deterministic").encode
 
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(_JSON.encode(parts).encode()).hexdigest()[:32]
+
+
+def text_digest(*parts: str | dict[str, str | bool] | tuple[()] | None) -> str:
+    """`digest`, in a third of the time. The two encoders write such parts alike, as long as they are plain ASCII."""
+    try:
+        text = _encode_sorted(parts)
+    except (UnicodeEncodeError, TypeError):
+        return digest(*parts)
+    return hashlib.sha256(text).hexdigest()[:32] if text.isascii() and 0x7F not in text else digest(*parts)
 
 
 @dataclass(frozen=True)
@@ -47,15 +59,17 @@ class Subject:
     def key(self) -> str:
         if self.dataset is None:
             return digest("task", self.dag_id, self.task_id, self.map_index)
+        if self.segment == ():
+            return text_digest("dataset", self.namespace, self.dataset, ())
         return digest("dataset", self.namespace, self.dataset, self.segment)
 
     def check_key(self, name: str) -> str:
-        return digest("check", self.key, name)
+        return text_digest("check", self.key, name)
 
     def series_key(self, metric: Metric | str, period: Period) -> str:
         """A metric that has no class, such as those of the health monitor, is given by its type name."""
-        written = {"type": metric} if isinstance(metric, str) else _as_written(metric)
-        return digest("series", self.key, period.grain, period.timezone, written)
+        parts = "series", self.key, period.grain, period.timezone
+        return text_digest(*parts, {"type": metric}) if isinstance(metric, str) else digest(*parts, _as_written(metric))
 
     def __str__(self) -> str:
         if self.dataset is None:

@@ -108,7 +108,7 @@ class Store:
         if not verdicts:
             return
         with self.begin() as connection:
-            ids = bulk.insert_missing(connection, tables.verdicts.c.id, list(map(rows.verdict_row, verdicts)))
+            ids = bulk.insert_missing(connection, tables.verdicts, list(map(rows.verdict_row, verdicts)))
             new = [verdict for verdict in verdicts if verdict.id in ids]
             found = [row for verdict in new for row in rows.result_rows(verdict)]
             key_of = cache(digest)

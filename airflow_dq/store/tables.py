@@ -168,7 +168,11 @@ texts = sa.Table(
 
 def insert(connection: sa.Connection, table: sa.Table) -> Any:
     """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
-    return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+    return dialect_insert(connection.dialect.name, table)
+
+
+def dialect_insert(dialect: str, table: sa.Table) -> Any:
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
 
 
 def upsert(

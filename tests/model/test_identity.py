@@ -3,9 +3,12 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 
+from hypothesis import example, given
+from hypothesis import strategies as st
+
 from airflow_dq import Dataset
 from airflow_dq import metrics as m
-from airflow_dq.model.identity import Subject
+from airflow_dq.model.identity import Subject, digest, text_digest
 from airflow_dq.model.period import Period
 
 PERIOD = Period.of(datetime(2013, 2, 8, tzinfo=UTC))
@@ -52,3 +55,16 @@ def test_what_is():
     hourly, dutch = Period(PERIOD.start, "hour"), Period(PERIOD.start, "day", "Europe/Amsterdam")
     series = [(FLIGHTS, PERIOD), (FLIGHTS, hourly), (FLIGHTS, dutch), (FLIGHTS.within({"region": "us"}), PERIOD)]
     assert len({subject.series_key(m.RowCount(), period) for subject, period in series}) == len(series)
+
+
+TEXT = st.text(st.characters(max_codepoint=0x80), max_size=8) | st.text(max_size=3)
+
+
+@given(
+    st.lists(TEXT | st.sampled_from([None, ()]) | st.dictionaries(TEXT, TEXT | st.booleans(), max_size=3), max_size=4)
+)
+@example(["".join(map(chr, range(0x7F)))])
+@example(["\x7f"])
+@example(["\udc80"])
+def test_the_quick_digest_gives_the_same_keys(parts):
+    assert text_digest(*parts) == digest(*parts)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -118,10 +119,12 @@ def _by_key(store: Store, column: sa.Column[bytes], keys: Collection[str]) -> di
 
 
 def save(store: Store, changed: Sequence[Row], at: datetime) -> None:
-    rows = [{**row, "state": STATES[row["state"]], "seen_at": at} for row in changed]
+    rows = [{**row, "state": STATES[row["state"]], "seen_at": at} for row in sorted(changed, key=itemgetter("key"))]
     if rows:
         with store.begin() as connection:
-            bulk.upsert(connection, watches, sorted(rows, key=lambda row: row["key"]), keep=["seen_at"])
+            # PostgreSQL copies a statement's parameters several times, which is slow if they are many megabytes.
+            for part in batches(rows, 125):
+                bulk.upsert(connection, watches, part, keep=["seen_at"])
 
 
 def mark_seen(store: Store, keys: Collection[str], at: datetime) -> None:

@@ -19,6 +19,7 @@ Row = Mapping[Any, Any]
 OverrideKind = Literal["override", "false_alarm"]
 
 _TASK = tuple(item.name for item in fields(TaskRef))
+_NO_TASK = dict.fromkeys(_TASK)
 _NOT_COPIED = ("subject", "period", "sql", "alerts", "evidence", "columns")
 _COPIED = tuple(item.name for item in fields(Result) if item.name not in _NOT_COPIED)
 _copied_values = attrgetter(*_COPIED)
@@ -52,28 +53,36 @@ class Stored:
 
 
 def verdict_row(verdict: Verdict) -> dict[str, Any]:
-    own = {name: getattr(verdict, name) for name in ("id", "phase", "origin", "blocked", "started_at", "ended_at")}
-    return own | {name: getattr(verdict.task, name, None) for name in _TASK} | {"alarmed": bool(verdict.alarms)}
+    task = verdict.task
+    return {
+        "id": verdict.id,
+        "phase": verdict.phase,
+        "origin": verdict.origin,
+        "blocked": verdict.blocked,
+        "started_at": verdict.started_at,
+        "ended_at": verdict.ended_at,
+        **({name: getattr(task, name) for name in _TASK} if task else _NO_TASK),
+        "alarmed": bool(verdict.alarms),
+    }
 
 
 def result_rows(verdict: Verdict) -> list[dict[str, Any]]:
     """Each row's `sql` still holds the statements, not yet the keys of `dq_texts`."""
-    shared = {
-        "verdict_id": verdict.id,
-        "phase": verdict.phase,
-        "dag_id": verdict.task and verdict.task.dag_id,
-        "recorded_at": verdict.ended_at,
-    }
-    return [{**shared, "position": position, **_row(result)} for position, result in enumerate(verdict.results)]
+    return [_row(verdict, position, result) for position, result in enumerate(verdict.results)]
 
 
 def step_rows(verdict_id: str, steps: Iterable[Step]) -> list[dict[str, Any]]:
     return [{"verdict_id": verdict_id, "name": step.name, "note": step.note, "at": step.at} for step in steps]
 
 
-def _row(result: Result) -> dict[str, Any]:
+def _row(verdict: Verdict, position: int, result: Result) -> dict[str, Any]:
     subject = result.subject
-    return dict(zip(_COPIED, _copied_values(result), strict=True)) | {
+    row = {
+        "verdict_id": verdict.id,
+        "phase": verdict.phase,
+        "dag_id": verdict.task and verdict.task.dag_id,
+        "recorded_at": verdict.ended_at,
+        "position": position,
         "namespace": subject.namespace,
         "dataset": subject.dataset,
         "segment": subject.segment,
@@ -85,6 +94,8 @@ def _row(result: Result) -> dict[str, Any]:
         "timezone": result.period.timezone,
         "sql": result.sql,
     }
+    row.update(zip(_COPIED, _copied_values(result), strict=True))
+    return row
 
 
 def subject_of(row: Row) -> Subject:

@@ -13,7 +13,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_dq.model.check import Action, Status
-from airflow_dq.model.identity import digest
+from airflow_dq.model.identity import text_digest
 from airflow_dq.model.period import Period
 from airflow_dq.model.result import Result, Verdict
 from airflow_dq.store import bulk
@@ -90,7 +90,7 @@ def update(connection: sa.Connection, *new: Verdict) -> None:
             keep_from = result.period.previous() if other["dag_id"] else result.period.next()
             outdated[other["key"]][result.check_key] = keep_from
     for keys in batches(sorted(rows)):
-        bulk.insert_or_lock(connection, standings, [rows[key] for key in keys])
+        inserted = bulk.insert_or_lock(connection, standings, [rows[key] for key in keys])
         before = _latest(connection, keys)
         after = {key: _merge(key, before[key], arrivals[key], outdated[key]) for key in keys}
         changed = [row for key in keys for check, row in after[key].items() if row is not before[key].get(check)]
@@ -98,7 +98,7 @@ def update(connection: sa.Connection, *new: Verdict) -> None:
         for key in keys:
             for checks in batches(sorted(before[key].keys() - after[key].keys())):
                 connection.execute(latest.delete().where(latest.c.standing == key, latest.c.check_key.in_(checks)))
-        _count(connection, after)
+        _count(connection, after, {key: rows[key] for key in inserted})
     holds.update(connection, ordered)
     tallies.update(connection, ordered)
 
@@ -119,7 +119,7 @@ def tolerate(connection: sa.Connection, result_ids: Collection[str]) -> None:
         accepted = latest.update().where(latest.c.result_id.in_(ids), latest.c.level > int(Severity.TOLERATED))
         connection.execute(accepted.values(level=int(Severity.TOLERATED)))
     for batch in batches(keys):
-        _count(connection, _latest(connection, batch))
+        _count(connection, _latest(connection, batch), {})
 
 
 def level(status: Status, taken: Action, accepted: bool = False) -> Severity:
@@ -130,15 +130,16 @@ def level(status: Status, taken: Action, accepted: bool = False) -> Severity:
 
 def _summary_row(verdict: Verdict, result: Result) -> Row:
     subject = result.subject
-    row = {
+    row: Row = {
         "namespace": subject.namespace or "",
         "dataset": subject.dataset or "",
         "dag_id": verdict.task.dag_id if verdict.task else "",
         "task_id": verdict.task.task_id if verdict.task else "",
         "monitored": verdict.origin == "health",
     }
-    counts = {"checks": 0, "alarms": 0, "blocks": 0, "checked_at": verdict.ended_at}
-    return {**row, **counts, "key": digest(row, subject.task_id)}
+    # These are the counts of most datasets that the health monitor finds, so their new rows need no update.
+    counts = {"checks": 1, "alarms": 0, "blocks": 0, "checked_at": verdict.ended_at}
+    return {**row, **counts, "key": text_digest(row, subject.task_id)}
 
 
 def _related_rows(connection: sa.Connection, rows: dict[str, Row]) -> list[tuple[Row, str]]:
@@ -161,8 +162,10 @@ def _related_rows(connection: sa.Connection, rows: dict[str, Row]) -> list[tuple
 
 def _latest(connection: sa.Connection, keys: Sequence[str]) -> dict[str, dict[str, Row]]:
     found: dict[str, dict[str, Row]] = {key: {} for key in keys}
-    for row in connection.execute(latest.select().where(bulk.among(connection, latest.c.standing, keys))).mappings():
-        found[row["standing"]][row["check_key"]] = dict(row)
+    query, names = latest.select().where(bulk.among(connection, latest.c.standing, keys)), latest.c.keys()
+    for values in connection.execute(query).all():
+        row = dict(zip(names, values, strict=True))
+        found[row["standing"]][row["check_key"]] = row
     return found
 
 
@@ -180,7 +183,7 @@ def _merge(
         if old and (rank < (old["period"], old["post"], old["checked_at"]) or says_nothing):
             continue
         # The checks that are run together.
-        cohort = digest(verdict.phase, result.family_key or result.subject.key)
+        cohort = text_digest(verdict.phase, result.family_key or result.subject.key)
         merged[check_key] = {
             "standing": standing,
             "check_key": check_key,
@@ -193,23 +196,28 @@ def _merge(
         }
         if verdict.origin == "task":
             last_periods[cohort] = result.period
+    if not last_periods:
+        return merged
     # A check that its task has not run for two periods was removed, and must not stay an open alarm.
     cutoffs = {cohort: period.previous().start for cohort, period in last_periods.items()}
     return {key: row for key, row in merged.items() if row["period"] >= cutoffs.get(row["cohort"], row["period"])}
 
 
-def _count(connection: sa.Connection, checks: dict[str, dict[str, Row]]) -> None:
-    counts = [
-        {
-            "key": key,
-            "checks": len(rows),
-            "alarms": sum(row["level"] == Severity.ALARM for row in rows.values()),
-            "blocks": sum(row["level"] == Severity.BLOCKED for row in rows.values()),
-            "checked_at": max(row["checked_at"] for row in rows.values()),
-        }
-        for key, rows in checks.items()
-        if rows
-    ]
-    bulk.update(connection, standings.c.key, counts)
+def _count(connection: sa.Connection, checks: dict[str, dict[str, Row]], stored: dict[str, Row]) -> None:
+    """`stored` has the rows of `dq_standings` whose present values are known."""
+    changed = []
+    for key, rows in checks.items():
+        if rows:
+            levels = [row["level"] for row in rows.values()]
+            counts = {
+                "key": key,
+                "checks": len(rows),
+                "alarms": levels.count(Severity.ALARM),
+                "blocks": levels.count(Severity.BLOCKED),
+                "checked_at": max([row["checked_at"] for row in rows.values()]),
+            }
+            if key not in stored or not counts.items() <= stored[key].items():
+                changed.append(counts)
+    bulk.update(connection, standings.c.key, changed)
     if empty := [key for key, rows in checks.items() if not rows]:
         connection.execute(standings.delete().where(standings.c.key.in_(empty)))

@@ -1,12 +1,13 @@
 """How often a dataset arrives and when, inferred from the times at which it did."""
 
 import calendar
-import cmath
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from cmath import rect
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, pairwise, repeat
+from math import floor, tau
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -24,6 +25,8 @@ _EVERY_DAY = tuple(range(7))
 _WORKWEEK = ("weekdays", 0, 0, 1, 2, 3, 4)
 # Saturday and Sunday, or a day later or earlier, for a job that runs across midnight or in another zone.
 _WEEKENDS = ((5, 6), (6, 0), (4, 5))
+# Arithmetic on two floats is several times faster than on a float and an integer.
+_DAY = float(DAY)
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -98,16 +101,22 @@ def infer(arrivals: Sequence[Arrival], zone: tzinfo, first_seen: float) -> Caden
     """
     if not arrivals:
         return Cadence()
-    regular, last = _without_backfills(arrivals), max([arrival.at for arrival in arrivals])
-    gap = _usual_gap([arrival.at for arrival in regular])
+    times = [arrival.at for arrival in arrivals]
+    last, regular, waits = max(times), arrivals, sorted(gaps(times))
+    step = _date_step(arrivals)
+    if waits and (waits[0] <= 0 or waits[0] <= _burst(step, waits)):
+        regular = _without_backfills(arrivals, step)
+        times = [arrival.at for arrival in regular]
+        waits = sorted(gaps(times))
+    gap = _usual_gap(waits)
     if first_seen - last > max(_STATIC_AFTER, 3 * gap):
         return Cadence("static")
     # Recent arrivals are enough, and let a new timetable take over.
-    since = last - max(42 * DAY, 20 * gap)
-    regular = [arrival for arrival in regular if arrival.at > since]
+    start = bisect_right(times, last - max(42 * DAY, 20 * gap))
+    regular, times = regular[start:], times[start:]
     if len(regular) < _FEWEST:
-        return Cadence(_from_dates(arrivals))
-    local = [arrival.at if zone is UTC else _local(arrival.at, zone) for arrival in regular]
+        return Cadence(_from_dates(step))
+    local = times if zone is UTC else [_local(time, zone) for time in times]
     cadence = _monthly(local) if gap > 20 * DAY else _within_weeks(local, gap)
     if cadence is None or not cadence.slots:
         waits = sorted(gaps(local))
@@ -117,7 +126,7 @@ def infer(arrivals: Sequence[Arrival], zone: tzinfo, first_seen: float) -> Caden
     if lags and cadence.frequency != "monthly":
         lag, near = median(lags), min(cadence.grace, gap / 2)
         # If the lag varies, as when Friday's data arrives on Monday, the date does not identify the slot.
-        if sum([abs(other - lag) <= near for other in lags]) >= 0.87 * len(lags):
+        if len([other for other in lags if -near <= other - lag <= near]) >= 0.87 * len(lags):
             return msgspec.structs.replace(cadence, lag=lag)
     return cadence
 
@@ -133,11 +142,10 @@ def _instant(local: float, zone: tzinfo) -> float:
     return local if zone is UTC else (_EPOCH + timedelta(seconds=local)).replace(tzinfo=zone).timestamp()
 
 
-def _usual_gap(times: Sequence[float]) -> float:
-    """The lower quartile of the gaps, weighted by length, so that neither bursts nor outages count for much."""
-    waits = sorted(gaps(times))
+def _usual_gap(waits: list[float]) -> float:
+    """The lower quartile of sorted gaps, weighted by length, so that neither bursts nor outages count for much."""
     if len(waits) > 2:
-        waits[-1] = waits[-2]
+        waits = [*waits[:-1], waits[-2]]
     totals = list(accumulate(waits))
     return waits[bisect_left(totals, totals[-1] / 4)] if waits else 0
 
@@ -147,9 +155,13 @@ def _date_step(arrivals: Sequence[Arrival]) -> float | None:
     return median(gaps(dates)) if len(dates) >= _FEWEST else None
 
 
-def _without_backfills(arrivals: Sequence[Arrival]) -> list[Arrival]:
+def _burst(step: float | None, waits: list[float]) -> float:
+    """The longest gap between arrivals that count as one."""
+    return step / 4 if step else min(_usual_gap(waits) / 8, HOUR)
+
+
+def _without_backfills(arrivals: Sequence[Arrival], step: float | None) -> list[Arrival]:
     """The arrivals that brought the newest data. Of several in quick succession, only the last is kept."""
-    step = _date_step(arrivals)
     fresh: list[Arrival] = []
     earliest = math.inf
     for arrival in reversed(arrivals):
@@ -157,13 +169,12 @@ def _without_backfills(arrivals: Sequence[Arrival]) -> list[Arrival]:
             fresh.append(arrival)
             earliest = arrival.at
     fresh.reverse()
-    burst = step / 4 if step else min(_usual_gap([arrival.at for arrival in fresh]) / 8, HOUR)
+    burst = _burst(step, sorted(gaps([arrival.at for arrival in fresh])))
     return [a for a, b in pairwise(fresh) if b.at - a.at > burst] + fresh[-1:]
 
 
-def _from_dates(arrivals: Sequence[Arrival]) -> Frequency:
+def _from_dates(step: float | None) -> Frequency:
     """A dataset loaded in one go has no arrival times to learn from, but its dates give its frequency."""
-    step = _date_step(arrivals) or math.inf
     limits: list[tuple[float, Frequency]] = [
         (HOUR, "hourly"),
         (12 * HOUR, "several a day"),
@@ -171,7 +182,7 @@ def _from_dates(arrivals: Sequence[Arrival]) -> Frequency:
         (8 * DAY, "weekly"),
         (32 * DAY, "monthly"),
     ]
-    return next((frequency for limit, frequency in limits if step <= limit), "unknown")
+    return next((frequency for limit, frequency in limits if step and step <= limit), "unknown")
 
 
 def _spread_and_grace(frequency: Frequency, misses: Sequence[float], room: float) -> tuple[float, float] | None:
@@ -181,7 +192,8 @@ def _spread_and_grace(frequency: Frequency, misses: Sequence[float], room: float
     if spread > room / 5:
         return None
     # Delays have a long tail, so the late arrivals are measured on their own too, without those of outages.
-    delays = [miss for miss in misses if 0 < miss < min(2 * _SPREADS * spread, room / 3)]
+    outage = min(2 * _SPREADS * spread, room / 3)
+    delays = [miss for miss in misses if 0.0 < miss < outage]
     late = math.hypot(*delays) / math.sqrt(len(delays)) if delays else 0
     # A few arrivals understate the spread. A tail never earns so long a wait that a missed run could go unnoticed.
     few = 1 + 6 / len(ordered)
@@ -210,10 +222,10 @@ def _monthly(local: Sequence[float]) -> Cadence | None:
 
 def _within_weeks(local: Sequence[float], gap: float) -> Cadence | None:
     # Days are cut where arrivals are rarest, so that one just before midnight and one just after are alike.
-    clock = sorted([time % DAY for time in local])
-    turn = sum([cmath.rect(1, math.tau * time / DAY) for time in clock])
+    clock = sorted([time % _DAY for time in local])
+    turn = sum([rect(1.0, tau * time / _DAY) for time in clock])
     if abs(turn) > 0.5 * len(clock):
-        cut = math.atan2(turn.imag, turn.real) % math.tau / math.tau * DAY - DAY / 2
+        cut = math.atan2(turn.imag, turn.real) % tau / tau * DAY - DAY / 2
     else:
         early = [time - DAY for time in clock if time > 21 * HOUR] + [time for time in clock if time < 3 * HOUR]
         edges = [-3 * HOUR, *early, 3 * HOUR]
@@ -221,14 +233,16 @@ def _within_weeks(local: Sequence[float], gap: float) -> Cadence | None:
         cut = (before + after) / 2
     by_day: dict[int, list[float]] = {}
     for time in local:
-        day = int((time - cut) // DAY)
+        day = floor((time - cut) / _DAY)
         by_day.setdefault(day, []).append(time - day * DAY)
     if local[-1] - local[0] < 1.75 * DAY:
         return None if gap > 1.5 * HOUR or len(local) < 12 else Cadence("hourly")
     weekdays = _weekdays(by_day, once_a_day=gap > 0.75 * DAY)
     if not weekdays:
         return None
-    days = [times for day, times in by_day.items() if (day + 3) % 7 in weekdays]
+    days = list(by_day.values())
+    if weekdays != _EVERY_DAY:
+        days = [times for day, times in by_day.items() if (day + 3) % 7 in weekdays]
     # The first and the last day may be incomplete.
     whole = days[1:-1] if len(days) > 2 else days
     per_day = sorted(map(len, whole))[len(whole) // 2]
@@ -260,7 +274,11 @@ def _weekdays(by_day: dict[int, list[float]], once_a_day: bool) -> tuple[int, ..
     """The days of the week on which data arrives, or none if there is no pattern. Day 0 was a Thursday."""
     first, last = min(by_day), max(by_day)
     chances = [len(range(first + (day - first - 3) % 7, last + 1, 7)) for day in range(7)]
-    came = list(map([(day + 3) % 7 for day in by_day].count, range(7)))
+    came = [0] * 7
+    for day in by_day:
+        came[(day + 3) % 7] += 1
+    if came == chances and last - first >= 6:
+        return _EVERY_DAY
     often = [day for day in range(7) if came[day] >= 0.5 * chances[day]]
     if len(often) >= 4:
         # An outage may hit the same day in two weeks of three, so a weekday is a day off only if it rarely has data.
@@ -296,10 +314,11 @@ def _slots(days: Sequence[Sequence[float]], per_day: int, gap: float) -> tuple[l
         return [middle + usual], [miss - usual for miss in misses]
     between = sorted(chain.from_iterable(map(gaps, days)))
     reach = min(between[len(between) // 3], gap) / 2
-    clusters = [(bisect_left(left, time + reach) - index, index) for index, time in enumerate(left)]
+    ends = map(bisect_left, repeat(left), [time + reach for time in left])
     fewest, apart = max(2, 0.5 * (len(days) - 1)), 1.2 * reach
+    clusters = [(end - index, index) for index, end in enumerate(ends) if end - index >= fewest]
     slots: list[float] = []
-    for size, index in sorted([cluster for cluster in clusters if cluster[0] >= fewest], reverse=True):
+    for size, index in sorted(clusters, reverse=True):
         slot = left[index + size // 2]
         at = bisect_left(slots, slot)
         if (at < len(slots) and slots[at] - slot <= apart) or (at and slot - slots[at - 1] <= apart):
@@ -309,10 +328,9 @@ def _slots(days: Sequence[Sequence[float]], per_day: int, gap: float) -> tuple[l
             slots.insert(at, slot)
     if not slots:
         return [], []
-    bounds = [-math.inf, *slots, math.inf]
-    misses = []
-    for time in left:
-        at = bisect_left(bounds, time)
-        late, early = time - bounds[at - 1], time - bounds[at]
-        misses.append(late if late <= -early else early)
+    misses, start = [], 0
+    for slot, following in pairwise([*slots, math.inf]):
+        end = bisect_left(left, True, start, key=lambda time: time - slot > following - time)
+        misses += [time - slot for time in left[start:end]]
+        start = end
     return slots, misses

@@ -28,8 +28,12 @@ _NEXT_STEPS = {
     "exists": "Restore it if it is still needed. If it was deleted on purpose, there is nothing to do.",
     "source": "Restore the source. Its datasets are not checked until it is back.",
 }
+# Results share these, so that the store encodes each once.
+_DEFINITIONS = {check: {"metric": check} for check in _NEXT_STEPS}
+_NO_DETAIL: dict[str, Any] = {}
 GONE = "it is gone: its source no longer lists it"
 _FEWEST_VOLUMES = 7
+_ROWS, _SIZE = attrgetter("rows"), attrgetter("size")
 _SECONDS = {"unit": "seconds", "evaluated_unit": "seconds"}
 # A dataset that is this overdue when it is first seen is abandoned. A warehouse has thousands, so none alerts.
 _ABANDONED = 3 * DAY
@@ -58,17 +62,20 @@ class Finding(NamedTuple):
 
     def result(self, subject: Subject, grain: str = "day", timezone: str = "UTC", **fields: Any) -> Result:
         period = _period(self.at, grain, timezone)
+        alarms, name = self.alarms, fields.pop("name", self.check)
         return Result(
-            **{"name": self.check, **self.numbers, **fields},
+            name=name,
             subject=subject,
             period=period,
-            series_key=subject.series_key(fields.get("name", self.check), period),
+            series_key=subject.series_key(name, period),
             status=self.status,
             action=self.action,
-            taken="alarm" if self.alarms else "ignore",
+            taken="alarm" if alarms else "ignore",
             message=f"{subject}: {self.message}",
-            definition={"metric": self.check},
-            detail={"next_step": _NEXT_STEPS[self.check]} if self.alarms else {},
+            definition=_DEFINITIONS[self.check],
+            detail={"next_step": _NEXT_STEPS[self.check]} if alarms else _NO_DETAIL,
+            **self.numbers,
+            **fields,
         )
 
 
@@ -232,10 +239,10 @@ def timeliness(dataset: HealthState, now: float) -> Finding | None:
 
 
 def _volumes(dataset: HealthState, now: float) -> Iterator[Finding]:
-    waiting, found = [], []
-    for position in range(max(0, len(dataset.arrivals) - 24), len(dataset.arrivals)):
-        key = dataset.arrivals[position].key
-        if key in dataset.pending and (finding := volume(dataset, position, now)):
+    waiting, found, pending = [], [], dataset.pending
+    recent = enumerate(dataset.arrivals[-24:], max(0, len(dataset.arrivals) - 24))
+    for position, key in [(position, arrival.key) for position, arrival in recent if arrival.key in pending]:
+        if finding := volume(dataset, position, now):
             if finding.status == "skipped":
                 waiting.append(key)
             elif finding.alarms or not any(a.key in dataset.volume_alarms for a in dataset.arrivals[position + 1 :]):
@@ -252,12 +259,12 @@ def volume(dataset: HealthState, position: int, now: float) -> Finding | None:
     """Compare an arrival's rows, or else its size, with earlier ones. `skipped` means that it is too soon."""
     arrival = dataset.arrivals[position]
     earlier = dataset.arrivals[:position]
-    by_rows = arrival.rows is not None and all(other.rows is not None for other in earlier[-_FEWEST_VOLUMES:])
-    amount, noun = (attrgetter("rows"), "row") if by_rows else (attrgetter("size"), "byte")
+    counted = [other for other in earlier if other.rows is not None]
+    by_rows = arrival.rows is not None and counted[-_FEWEST_VOLUMES:] == earlier[-_FEWEST_VOLUMES:]
+    amount, noun = (_ROWS, "row") if by_rows else (_SIZE, "byte")
     if (value := amount(arrival)) is None:
         return None
-    if None in map(amount, earlier):
-        earlier = [other for other in earlier if amount(other) is not None]
+    earlier = counted if by_rows else [other for other in earlier if other.size is not None]
     at, about = arrival.time, f"{arrival.key} {value}"
     has = f"{title(arrival)} has {plural(value, noun)}"
     if missing := max(0, (24 if dataset.cadence.frequency == "hourly" else _FEWEST_VOLUMES) - len(earlier)):

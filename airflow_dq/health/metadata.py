@@ -17,10 +17,12 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 
 # Enough for two weeks of an hourly dataset, which is what it takes to see its weekends twice.
 KEPT_ARRIVALS = 400
-# Less frequent datasets keep enough to see two month ends. Every cycle reads all that are kept.
+# Less frequent datasets keep enough to see two month ends. Each new arrival rewrites all that are kept.
 _KEPT_TIME, FEWEST_KEPT = 70 * DAY, 30
 # The newest partitions are read again in every cycle, so that a repair is noticed.
 REREAD = 3
+# A placeholder such as 2099-12-31 would be the newest data for ever.
+_FURTHEST_AHEAD = 35.0 * DAY
 
 Key = tuple[str, str]
 """A dataset's namespace, or "", and its name."""
@@ -191,13 +193,14 @@ def snapshot_key(changed: float) -> str:
     return f"@{changed:.0f}"
 
 
-def merge(known: Sequence[Arrival], seen: Iterable[Arrival]) -> list[Arrival]:
+def merge(known: Mapping[str, Arrival], seen: Iterable[Arrival]) -> list[Arrival]:
     """Add polled arrivals to the stored ones, oldest data first. A rewritten partition keeps its first time."""
-    merged = {arrival.key: arrival for arrival in known}
-    # A placeholder such as 2099-12-31 would be the newest data for ever.
-    for arrival in [each for each in seen if each.data_time is None or each.data_time <= each.at + 35 * DAY]:
-        key = arrival.key
-        merged[key] = msgspec.structs.replace(arrival, at=merged[key].at) if key in merged else arrival
+    merged = dict(known)
+    for arrival in seen:
+        if (date := arrival.data_time) is None or date <= arrival.at + _FURTHEST_AHEAD:
+            first = merged.setdefault(arrival.key, arrival)
+            if first is not arrival:
+                merged[arrival.key] = msgspec.structs.replace(arrival, at=first.at)
     arrivals = list(merged.values())
     if (times := times_of(arrivals)) != (ordered := sorted(times)):
         arrivals = [arrivals[at] for at in sorted(range(len(times)), key=times.__getitem__)]

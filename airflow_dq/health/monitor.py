@@ -1,20 +1,18 @@
 """One cycle of the monitor: list a source's datasets, poll them in batches, and report what has changed."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 from airflow_dq.health import subscriptions
 from airflow_dq.health.batch import Batch
 from airflow_dq.health.changes import Changes, read_log
-from airflow_dq.health.definitions import GuardedTasks, SourceDefinition
+from airflow_dq.health.definitions import SourceDefinition
 from airflow_dq.health.findings import Finding, NewResult, closing_result, review
-from airflow_dq.health.header import Header, header_of
 from airflow_dq.health.metadata import (
     DAY,
-    Arrival,
     CursorSource,
     DatasetMetadata,
     FolderSource,
@@ -23,7 +21,7 @@ from airflow_dq.health.metadata import (
     Shard,
     moment,
 )
-from airflow_dq.health.state import HealthState, decode, encode, watch_key
+from airflow_dq.health.state import HealthState, decode, watch_key
 from airflow_dq.model.formatting import storable
 from airflow_dq.model.identity import Subject
 from airflow_dq.model.result import Verdict
@@ -38,7 +36,6 @@ _FORGET_UNLISTED = 7 * DAY
 _SEEN_EVERY = 2 * DAY
 # A source with a cursor lists a dataset only when it is written, which may be once a year.
 _FORGET_UNWRITTEN = 400 * DAY
-_GUARDED = GuardedTasks().name
 _NOTHING = DatasetMetadata()
 
 
@@ -52,6 +49,17 @@ def _source_errors() -> Iterator[None]:
         yield
     except Exception as error:  # Each source's client has exceptions of its own.
         raise SourceDown(describe(error)) from error
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """A batch briefly holds tens of thousands of objects, which would set off one full collection after another."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @dataclass
@@ -69,7 +77,7 @@ class Monitor:
         before = next((poll for poll in records.last_polls(self.store, spec.name) if poll.shard == shard.index), None)
         cursor, count, error = before.cursor if before else {}, before.datasets if before else 0, None
         try:
-            with ExitStack() as stack:
+            with _rare_garbage_collection(), ExitStack() as stack:
                 with _source_errors():
                     source = stack.enter_context(opening)
                     if isinstance(source, CursorSource):
@@ -149,60 +157,46 @@ class Monitor:
     ) -> None:
         # The time is taken before the poll, so that data is late only if it was missing after its deadline.
         now = self.clock()
-        keys = {name: watch_key(*name) for name in names}
-        batch = Batch(self.store, keys, now)
-        own = {name: header for name, header in batch.headers.items() if header.source == spec.name}
-        new = [name for name in names if name not in batch.headers]
-        # Any other source takes over from guarded tasks. Otherwise the first source to find a dataset keeps it.
-        taken = [name for name, each in batch.headers.items() if name not in own and each.source == _GUARDED]
+        batch = Batch(self.store, spec.name, names, now)
         # A subscriber may need the data sooner than it is usually due.
         unread = {
             name: DatasetMetadata(unclear=header.unclear)
-            for name, header in own.items()
-            if changes and keys[name] not in subscribed and changes.can_skip(name[1], header, now)
+            for name, header in batch.headers.items()
+            if changes and batch.keys[name] not in subscribed and changes.can_skip(name[1], header, now)
         }
-        known = dict.fromkeys(new + taken, ()) | batch.histories([n for n in own if n in listed and n not in unread])
-        false_alarms = records.accepted(self.store, [each for header in own.values() for each in header.alarm_ids])
-        incremental = isinstance(source, CursorSource)
+        alarm_ids = [result_id for header in batch.headers.values() for result_id in header.alarm_ids]
+        false_alarms, incremental = records.accepted(self.store, alarm_ids), isinstance(source, CursorSource)
         results: dict[Key, list[NewResult]] = {}
-        changed, by_key, to_review = [], {}, {}
+        by_key, to_evaluate = {}, {}
 
-        def evaluate(name: Key, dataset: HealthState, metadata: DatasetMetadata) -> None:
-            # State that was stored before the `exists` check may be of a dataset that has long been gone.
-            old_news = set() if dataset.listed else {"exists"}
-            before = dataset.values() if name in own and name not in batch.without_header else None
-            dataset.timezone, dataset.listed = spec.timezone, incremental or name in listed
-            old_news |= dataset.update(metadata, now)
-            dataset.accept_false_alarms(false_alarms)
-            results[name] = review(dataset, now, spec, old_news)
-            header = header_of(dataset, now)
-            if header != own.get(name) or dataset.values() != before:
-                changed.append(_row(keys[name], dataset, header))
-            if keys[name] in subscribed:
-                by_key[keys[name]] = dataset
+        def evaluate(name: Key, metadata: DatasetMetadata) -> None:
+            if dataset := batch.state(name):
+                # State that was stored before the `exists` check may be of a dataset that has long been gone.
+                known, before = set() if dataset.listed else {"exists"}, dataset.values()
+                dataset.timezone, dataset.listed = spec.timezone, incremental or name in listed
+                known |= dataset.update(metadata, now)
+                dataset.accept_false_alarms(false_alarms)
+                results[name] = review(dataset, now, spec, known)
+                batch.put(name, dataset, changed=dataset.values() != before)
+                if batch.keys[name] in subscribed:
+                    by_key[batch.keys[name]] = dataset
 
-        to_read = {name: known[name] for name in names if name in known and name in listed}
-        for name, metadata in _observe(source, batch, to_read, [*own, *new, *taken], unread):
-            if name not in batch.headers:
-                # At once, so that the whole histories of a batch are not all in memory.
-                evaluate(name, HealthState(*name, spec.name, now), metadata)
-            elif (
-                name not in own
-                or name in batch.without_header
-                or keys[name] in subscribed
-                or not own[name].is_unchanged(metadata, incremental or name in listed, spec.timezone, now)
-                or not false_alarms.isdisjoint(own[name].alarm_ids)
+        for name, metadata in _observe(source, batch, listed, unread):
+            if name in batch.new:
+                # At once, so that the whole histories of a batch are not in memory together.
+                evaluate(name, metadata)
+            elif not (
+                (header := batch.saved_header(name))
+                and header.is_unchanged(metadata, incremental or name in listed, spec.timezone, now)
+                and false_alarms.isdisjoint(header.alarm_ids)
+                and batch.keys[name] not in subscribed
             ):
-                to_review[name] = metadata
-        batch.fetch(to_review)
-        for name, metadata in to_review.items():
-            stored = batch.state(name)
-            if stored and stored.source == spec.name:
-                evaluate(name, stored, metadata)
-            elif stored and name not in own:
-                evaluate(name, HealthState(*name, spec.name, now, last_results=stored.last_results), metadata)
+                to_evaluate[name] = metadata
+        batch.fetch(to_evaluate)
+        for name, metadata in to_evaluate.items():
+            evaluate(name, metadata)
         self._record([results[name] for name in sorted(results)], now)
-        records.save(self.store, changed, moment(now))
+        batch.save()
         if by_key:
             self._review_subscribers(records.subscribed(self.store, watch_keys=by_key.keys()), by_key, now)
 
@@ -239,14 +233,11 @@ class Monitor:
 
 
 def _observe(
-    source: MetadataSource,
-    batch: Batch,
-    to_read: dict[Key, Sequence[Arrival]],
-    names: Sequence[Key],
-    unread: Mapping[Key, DatasetMetadata],
+    source: MetadataSource, batch: Batch, listed: set[Key], unread: Mapping[Key, DatasetMetadata]
 ) -> Iterator[tuple[Key, DatasetMetadata]]:
-    """The metadata of each of `names`: first what the source reports, and then that of the others."""
-    left = dict.fromkeys(names)
+    """The metadata of each dataset: first what the source reports, and then that of the others."""
+    left = dict.fromkeys(batch.names)
+    to_read = batch.histories([name for name in left if name in listed and name not in unread])
     try:
         with _source_errors():
             for name, metadata in source.observe(to_read):
@@ -261,21 +252,3 @@ def _observe(
 
 def _masked(metadata: DatasetMetadata) -> DatasetMetadata:
     return replace(metadata, error=storable(mask(metadata.error))[:500]) if metadata.error else metadata
-
-
-def _row(key: str, dataset: HealthState, header: Header) -> dict[str, Any]:
-    due = dataset.due
-    return {
-        "key": key,
-        "namespace": dataset.namespace,
-        "name": dataset.name,
-        "source": dataset.source,
-        "state": dataset.state,
-        "frequency": dataset.cadence.frequency,
-        "timetable": dataset.timetable,
-        "problem": " · ".join(dataset.problems.values()) or dataset.unclear,
-        "arrived_at": moment(dataset.arrivals[-1].at) if dataset.arrivals else None,
-        "due_at": due and moment(due.deadline),
-        "body": encode(dataset),
-        "header": encode(header),
-    }

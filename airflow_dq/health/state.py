@@ -10,7 +10,7 @@ import msgspec
 
 from airflow_dq.health.cadence import Cadence, Due, infer
 from airflow_dq.health.metadata import DAY, Arrival, DatasetMetadata, merge
-from airflow_dq.model.identity import Subject, digest
+from airflow_dq.model.identity import Subject, text_digest
 from airflow_dq.store.database import Store
 from airflow_dq.store.features import health as records
 
@@ -28,7 +28,7 @@ def state_label(state: str) -> str:
 
 
 def watch_key(namespace: str, name: str) -> str:
-    return digest(namespace, name)
+    return text_digest(namespace, name)
 
 
 class LastResult(msgspec.Struct, array_like=True, frozen=True):
@@ -213,15 +213,15 @@ class HealthState(msgspec.Struct, omit_defaults=True, dict=True):
 
     def _add(self, seen: Sequence[Arrival]) -> None:
         before = {arrival.key: arrival for arrival in self.arrivals}
-        arrivals = merge(self.arrivals, seen)
+        arrivals = merge(before, seen)
         if arrivals == self.arrivals:
             return
         # When a dataset is discovered, its history is only a baseline, and just the newest arrival is evaluated.
         recent = arrivals[-_MOST_PENDING:] if before else arrivals[-1:]
         self.pending = [a.key for a in recent if a != before.get(a.key) or a.key in self.pending]
-        if new := {arrival.key for arrival in arrivals if arrival.key not in before}:
+        if new := [arrival.key for arrival in arrivals if arrival.key not in before]:
             due = self.due
-            on_time = due and new == {arrivals[-1].key} and abs(arrivals[-1].at - due.usual) <= 3 * self.cadence.spread
+            on_time = due and new == [arrivals[-1].key] and abs(arrivals[-1].at - due.usual) <= 3 * self.cadence.spread
             self.on_time_count += 1
             # Inferring is costly, and a few more on-time arrivals would not change the cadence.
             if not on_time or self.on_time_count > min(len(arrivals) // 10, 6):

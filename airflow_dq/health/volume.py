@@ -3,7 +3,6 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from operator import attrgetter
 from statistics import median
 
 from airflow_dq.health.metadata import DAY, HOUR, MINUTE, Arrival, times_of
@@ -42,12 +41,17 @@ def expect(dataset: HealthState, earlier: Sequence[Arrival], arrival: Arrival, a
 def _weekly_band(dataset: HealthState, earlier: Sequence[Arrival], arrival: Arrival, amount: Amount) -> Band | None:
     """A shortcut for an arrival that resembles the same time in recent weeks. A forecast costs far more."""
     near, now = 30 * MINUTE if dataset.grain == "hour" else 6 * HOUR, arrival.time
-    recent = earlier[bisect_left(earlier, now - 3 * _WEEK - near, key=attrgetter("time")) :]
-    if dataset.volume_alarms and any(other.key in dataset.volume_alarms for other in recent):
+    # No more than this many are within three weeks, unless they are more frequent than daily.
+    times = times_of(recent := earlier[-24:])
+    if times[0] >= now - 3 * _WEEK - near:
+        times = times_of(recent := earlier)
+    oldest = bisect_left(times, now - 3 * _WEEK - near)
+    if dataset.volume_alarms and any(other.key in dataset.volume_alarms for other in recent[oldest:]):
         return None
-    times = times_of(recent)
-    weeks = [[bisect_right(times, now - n * _WEEK + side) for side in (-near, near)] for n in (1, 2, 3)]
-    alike = [amount(other) or 0 for start, end in weeks for other in recent[start:end]]
+    alike = []
+    for then in (now - _WEEK, now - 2 * _WEEK, now - 3 * _WEEK):
+        for other in recent[bisect_right(times, then - near) : bisect_right(times, then + near)]:
+            alike.append(amount(other) or 0)
     value = amount(arrival) or 0
     if len(alike) < 2 or not all(abs(value - other) < _ALIKE * other for other in alike):
         return None

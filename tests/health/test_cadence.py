@@ -18,7 +18,7 @@ def landed(periods, delay, jitter=4 * MINUTE, dated=False):
 
 
 def learn(arrivals, zone=UTC):
-    return infer(merge([], arrivals), zone, max(arrival.at for arrival in arrivals))
+    return infer(merge({}, arrivals), zone, max(arrival.at for arrival in arrivals))
 
 
 @pytest.mark.parametrize("dated", [False, True])

@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from airflow_dq.health import Files
+from airflow_dq.health.batch import _row
 from airflow_dq.health.cadence import infer
 from airflow_dq.health.expectations import healthy_arrival
 from airflow_dq.health.header import header_of
 from airflow_dq.health.metadata import HOUR, Arrival, Shard, moment, snapshot_key
-from airflow_dq.health.monitor import _row
 from airflow_dq.health.state import HealthState, LastResult, watch_key
 from airflow_dq.store.alerts import incidents
 from airflow_dq.store.features import health as records

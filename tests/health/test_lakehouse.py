@@ -46,7 +46,7 @@ def test_a_commit_is_an_arrival_only_if_it_changes_rows(tmp_path, kind):
         path = write_table(kind, tmp_path, "t", pa.table({"x": values}))
     first = poll(Files(path.parent))["t"]
     assert [each.rows for each in first.arrivals] == [None, 3], first
-    known, table = merge([], first.arrivals), opened(kind, path)
+    known, table = merge({}, first.arrivals), opened(kind, path)
     if kind == "delta":
         from deltalake import Field
 

@@ -46,7 +46,7 @@ def test_what_is_not_a_date(partition):
 
 
 def test_a_rewrite_keeps_the_arrival_time_and_a_placeholder_date_is_left_out():
-    merged = merge([Arrival("a", 1, 1, 0, rows=5)], [Arrival("a", 9, 9, 0, rows=7), Arrival("end", 9, 9, 4e9)])
+    merged = merge({"a": Arrival("a", 1, 1, 0, rows=5)}, [Arrival("a", 9, 9, 0, rows=7), Arrival("end", 9, 9, 4e9)])
     assert merged == [Arrival("a", 1, 9, 0, rows=7)]
 
 
@@ -136,7 +136,7 @@ def test_an_audit_log_tells_of_commits_only_and_is_read_once_across_rotation(tmp
         + audit_line(46, "create", "/dw/users/part-1")
     )
     source = AuditLogSource("hdfs", LOCAL, f"{log}*", "/dw", NOON)
-    found = {name: [(a.at - NOON, a.changed - NOON) for a in merge([], s.arrivals)] for name, s in look(source).items()}
+    found = {name: [(a.at - NOON, a.changed - NOON) for a in merge({}, s.arrivals)] for name, s in look(source).items()}
     assert found == {"orders": [(-19 * 60, -19 * 60)], "users": [(-16 * 60, -14 * 60)]}
 
     with log.open("a") as file:

@@ -35,7 +35,8 @@ def sum_hashes(batches: Iterable[Any], buckets: int, seed: int) -> list[tuple[in
         places = np.frombuffer(numbers.buffers()[1], np.int64, len(numbers), 8 * numbers.offset) + 1
         counts += np.bincount(places, minlength=len(counts))
         np.add.at(sums, places, _hashes(texts, seed))
-    return [row for row in zip(range(-1, buckets), counts.tolist(), sums.tolist(), strict=True) if row[1]]
+    used = counts.nonzero()[0]
+    return list(zip((used - 1).tolist(), counts[used].tolist(), sums[used].tolist(), strict=True))
 
 
 def _hashes(texts: Any, seed: int) -> NDArray[np.uint64]:

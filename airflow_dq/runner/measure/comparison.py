@@ -22,6 +22,8 @@ MAX_FETCHED = 2_000_000
 # A split costs one more scan, and is made only while it saves many rows.
 _PARTS, _ROWS_IN_A_PART, _FEW_ROWS = (61, 43, 31, 23, 17, 11, 7, 3), 32, 10_000
 _CELLS_AT_ONCE = 1_000_000
+_MOST_SUMMED = BUCKETS * _PARTS[0]
+"""`sum_hashes` holds every bucket, even the empty ones."""
 
 Row = tuple[Any, ...]
 
@@ -56,9 +58,10 @@ class _Side:
     def summaries(self, buckets: int, where: exp.Expr | None) -> dict[int, tuple[int, int]]:
         """The number of rows in each bucket, and the sum of their checksums."""
         found = None
-        if self.postgres_hash and where is None:
+        if self.postgres_hash and buckets <= _MOST_SUMMED:
             bucket = self.table.sql("CAST(:bucket AS BIGINT)", bucket=self._bucket(buckets))
             rows = self.table.select(bucket.as_("bucket"), self._text(self._pairs).as_("each_row"))
+            rows = rows.where(where, copy=False)
             found = self.table.engine.sum_hashes(self.table, rows, buckets, self.postgres_hash[1])
         if found is None:
             found = self.table.fetch(self._sums(buckets, where))

@@ -10,6 +10,7 @@ from airflow_dq.integrations.declared import datasets_of, guards_of
 from airflow_dq.model.check import Check, Suite
 from airflow_dq.model.definition import changed
 from airflow_dq.model.errors import DefinitionError
+from airflow_dq.model.metric import Metric
 from airflow_dq.model.period import Phase
 from airflow_dq.model.ui_checks import MARK, is_reference, names_of, resolve, shared_name
 
@@ -34,7 +35,10 @@ def build_guards(
                 if is_reference(item["dataset"]):
                     # The code's guard publishes it.
                     dataset = changed(resolve(item["dataset"], code_datasets(), task_id, phase), staging=None)
-                    into, suite = from_code, Suite(dataset, [build(Check, each) for each in item["checks"]])
+                    own = [build(Check, each) for each in item["checks"]]
+                    if dataset.dialect != "spark":
+                        own = [changed(check, metric=_in_spark_sql(check.metric)) for check in own]
+                    into, suite = from_code, Suite(dataset, own)
                 else:
                     into, suite = described, build(Suite, item)
             except DefinitionError as error:
@@ -47,6 +51,14 @@ def build_guards(
     # The templates of the code's datasets need the task's context.
     both: list[tuple[Any, bool]] = [(described, False), (from_code, True)]
     return [Guard(**parts, trusted=trusted) for parts, trusted in both if parts], broken
+
+
+def _in_spark_sql(metric: Metric) -> Metric:
+    """Its SQL was found harmless as Spark SQL, before the code gave the dataset another dialect."""
+    changes: dict[str, Any] = {key: _in_spark_sql(own) for key, own in vars(metric).items() if isinstance(own, Metric)}
+    if any(getattr(metric, key, None) for key in metric.sql_fields):
+        changes["dialect"] = "spark"
+    return changed(metric, **changes)
 
 
 def _kept_apart(check: Check, in_code: Sequence[Check]) -> Check:

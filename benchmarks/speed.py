@@ -3,9 +3,9 @@
     python -m benchmarks.speed [--engines duckdb postgres spark spark-3.5] [--copies 30] [--rounds 3] [--only NAME ...]
 
 Each contender runs in a process of its own. `whole` is that process from its start to the end of a first round, and
-`warm` is the median of the rounds after it. Both include the JVM or the database server. Ours includes planning,
-evaluating and recording in SQLite, with nothing kept from an earlier round. An answer that differs from the
-hand-written SQL's ends the run. `benchmarks.peers` installs what is missing.
+`warm` is the median of the rounds after it, which end early once they have taken 100 s. Both include the JVM or the
+database server. Ours includes planning, evaluating and recording in SQLite, with nothing kept from an earlier round.
+An answer that differs from the hand-written SQL's ends the run. `benchmarks.peers` installs what is missing.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from benchmarks import peers, workload
 from benchmarks.contenders import CONTENDERS, REFERENCE
 
 ENGINES = ["duckdb", "postgres", "spark", "spark-3.5"]
+ENOUGH_SECONDS = 100
 
 
 def runs_on(name, engine):
@@ -85,7 +86,7 @@ def race(engine, place, names, rounds, folder, server=None):
     for name in [REFERENCE, *(each for each in names if each != REFERENCE and runs_on(each, engine))]:
         spent = []
         with closing(rounds_of(name, engine, place, expected, folder, server)) as each_round:
-            for _ in range(rounds + 1):
+            while len(spent) <= rounds and sum(spent[1:]) < ENOUGH_SECONDS:
                 seconds, answers = next(each_round)
                 expected = expected or answers
                 wrong = {key: answers[key] for key in expected if not math.isclose(answers[key], expected[key])}

@@ -54,9 +54,10 @@ class Batch:
             return HealthState(*name, self._source, self._now, last_results=stored.last_results)
         return stored if stored and stored.source == self._source else None
 
-    def put(self, name: Key, dataset: HealthState, changed: bool) -> None:
+    def put(self, name: Key, dataset: HealthState, before: list[Any]) -> None:
+        """Have `save` write the dataset, if it has changed since its `values()` were `before`."""
         header = header_of(dataset, self._now)
-        if changed or header != self.saved_header(name):
+        if header != self.saved_header(name) or dataset.values() != before:
             self._changed.append(_row(self.keys[name], dataset, header))
 
     def save(self) -> None:

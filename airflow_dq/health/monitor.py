@@ -177,7 +177,7 @@ class Monitor:
                 known |= dataset.update(metadata, now)
                 dataset.accept_false_alarms(false_alarms)
                 results[name] = review(dataset, now, spec, known)
-                batch.put(name, dataset, changed=dataset.values() != before)
+                batch.put(name, dataset, before)
                 if batch.keys[name] in subscribed:
                     by_key[batch.keys[name]] = dataset
 

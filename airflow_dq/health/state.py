@@ -19,6 +19,7 @@ State = Literal["gone", "unreadable", "late", "unhealthy", "healthy", "learning"
 _SCHEMA_SETTLES = 7 * DAY
 _MOST_PENDING = 24
 _VERSION = 1
+_MUTABLE = {list, dict}
 # A poll asks for a dataset's due time several times over.
 _due = lru_cache(maxsize=1)(Cadence.due)
 
@@ -138,7 +139,7 @@ class HealthState(msgspec.Struct, omit_defaults=True, dict=True):
 
     def values(self) -> list[Any]:
         """A copy of the fields, to tell later whether any has changed. That is far cheaper than encoding them."""
-        return [each.copy() if type(each) in (list, dict) else each for each in msgspec.structs.astuple(self)]
+        return [each.copy() if type(each) in _MUTABLE else each for each in msgspec.structs.astuple(self)]
 
     def accept_false_alarms(self, result_ids: Container[str]) -> None:
         """Learn from the volume alarms that people have marked false."""

@@ -18,7 +18,7 @@ from airflow_dq.model.formatting import storable
 from airflow_dq.store import tables
 
 Rows = Sequence[Mapping[str, Any]]
-"""They all have the same columns, and no two have the same primary key."""
+"""They all have the same two or more columns, and no two have the same primary key."""
 _Columns = tuple[tuple[str, bool], ...]
 """The name of each column, and whether its value differs between the rows."""
 _OnConflict = Literal["fail", "skip", "lock"] | frozenset[str]
@@ -109,8 +109,8 @@ def _elements(array: sa.ColumnElement[str]) -> sa.ColumnElement[str]:
 
 def _parameters(connection: sa.Connection, table: sa.Table, rows: Rows) -> tuple[_Columns, dict[str, Any]]:
     columns, parameters = [], dict[str, Any]()
-    for name in rows[0]:
-        kind, values = table.c[name].type, list(map(itemgetter(name), rows))
+    for name, given in zip(rows[0], zip(*map(itemgetter(*rows[0]), rows), strict=True), strict=True):
+        kind, values = table.c[name].type, list(given)
         if isinstance(kind, sa.TypeDecorator):
             values = _processed(kind, values, connection.dialect)
         elif isinstance(kind, sa.LargeBinary) and values != [None] * len(rows):

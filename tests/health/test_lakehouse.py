@@ -55,7 +55,7 @@ def test_a_commit_is_an_arrival_only_if_it_changes_rows(tmp_path, kind):
     else:
         table.update_schema().union_by_name(pa.schema({"y": pa.int64()})).commit()
     altered = poll(Files(path.parent), known)["t"]
-    assert (altered.arrivals, compare(first.columns, altered.columns).added) == ((), ["y (int64) was added"])
+    assert (altered.arrivals, compare(first.columns, altered.columns).added) == ([], ["y (int64) was added"])
     opened(kind, path).delete("x > 0")
     assert [each.rows for each in poll(Files(path.parent), known)["t"].arrivals] == [0]
 

@@ -92,12 +92,13 @@ def update(connection: sa.Connection, *new: Verdict) -> None:
     for keys in batches(sorted(rows)):
         inserted = bulk.insert_or_lock(connection, standings, [rows[key] for key in keys])
         before = _latest(connection, keys)
-        after = {key: _merge(key, before[key], arrivals[key], outdated[key]) for key in keys}
+        after = {key: _merge(key, before[key], arrivals[key], outdated.get(key, {})) for key in keys}
         changed = [row for key in keys for check, row in after[key].items() if row is not before[key].get(check)]
         bulk.upsert(connection, latest, changed)
         for key in keys:
-            for checks in batches(sorted(before[key].keys() - after[key].keys())):
-                connection.execute(latest.delete().where(latest.c.standing == key, latest.c.check_key.in_(checks)))
+            if gone := before[key].keys() - after[key].keys():
+                for checks in batches(sorted(gone)):
+                    connection.execute(latest.delete().where(latest.c.standing == key, latest.c.check_key.in_(checks)))
         _count(connection, after, {key: rows[key] for key in inserted})
     holds.update(connection, ordered)
     tallies.update(connection, ordered)

@@ -47,7 +47,15 @@ def update(connection: sa.Connection, oldest_first: Sequence[Verdict]) -> None:
     days: dict[tuple[date, str], Counter[bool]] = defaultdict(Counter)
     for verdict in oldest_first:
         dag_id = verdict.task.dag_id if verdict.task else ""
-        for new in _evaluations(verdict):
+        for result in filter(_counts, verdict.results):
+            day, passed = result.period.local.date(), result.status == "passed"
+            if verdict.origin == "health":
+                # The health monitor never repeats itself: each of its results is a new finding.
+                days[day, dag_id][passed] += 1
+                continue
+            instance = (getattr(verdict.task, name, None) for name in INSTANCE)
+            key = (*instance, verdict.phase, result.check_key, result.period.start)
+            new = _Evaluation(key, verdict.ended_at, day, passed)
             if old := counted.get(new.key):
                 if old.at > new.at:
                     continue
@@ -63,15 +71,9 @@ def update(connection: sa.Connection, oldest_first: Sequence[Verdict]) -> None:
         connection.execute(statement.on_conflict_do_update(index_elements=["day", "dag_id"], set_=sums), rows)
 
 
-def _evaluations(verdict: Verdict) -> Iterator[_Evaluation]:
-    instance = [getattr(verdict.task, name, None) for name in INSTANCE]
-    for result in verdict.results:
-        # A running task that is still in time has not passed yet.
-        if (result.status in FAILING or (result.status == "passed" and result.final)) and not only_timed(result):
-            # The health monitor never repeats itself: each of its results is a new finding.
-            same = result.id if verdict.origin == "health" else result.check_key
-            key = (*instance, verdict.phase, same, result.period.start)
-            yield _Evaluation(key, verdict.ended_at, result.period.local.date(), result.status == "passed")
+def _counts(result: Result) -> bool:
+    """A running task that is still in time has not passed yet."""
+    return (result.status in FAILING or (result.status == "passed" and result.final)) and not only_timed(result)
 
 
 def _earlier(connection: sa.Connection, new: Sequence[Verdict]) -> Iterator[_Evaluation]:

@@ -35,7 +35,7 @@ else:
         "model.result": ["Result", "Verdict"],
         "quarantine.frames": ["quarantine"],
     }
-    __all__, __getattr__ = lazy_exports(__name__, _EXPORTS)
+    __all__, __getattr__, __dir__ = lazy_exports(__name__, _EXPORTS)
 
 # `quarantine` is both a public function and a package. Python binds a package to its parent only on its first import,
 # so importing it now and removing that binding leaves the name to the function.

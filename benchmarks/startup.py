@@ -1,10 +1,11 @@
 """The CPU time of whole `airflow-dq` processes, with their imports, against an earlier version and `soda scan`.
 
-    python -m benchmarks.startup --baseline DIR [--repeat 3]
+    python -m benchmarks.startup --baseline DIR [--repeat 9]
 
 Both versions are copied and compiled to bytecode, as an installation would have them. `first check` also creates the
-store. Each figure is the least of `--repeat` processes, with the commands taking turns. Soda runs the same three checks
-on DuckDB, and records nothing.
+store. The commands take turns for `--repeat` rounds. A time is the median of the rounds, and a ratio the median of the
+rounds' own ratios, because a shared machine's speed drifts. Soda runs the same three checks on DuckDB, and records
+nothing.
 """
 
 import argparse
@@ -15,7 +16,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from operator import truediv
 from pathlib import Path
+from statistics import median
 
 from benchmarks import peers
 
@@ -29,7 +32,7 @@ checks:
 SODACL = "checks for orders: [row_count >= 1, missing_count(id) = 0, avg(total) >= 0]"
 SODA_SOURCE = "data_source orders: {type: duckdb, path: orders.csv}"
 OURS = [sys.executable, "-c", "from airflow_dq.cli import main; main()"]
-THEIRS = ("the baseline's", "Soda's")
+THEIRS = ("Soda's", "the baseline's")
 ROWS = "id,total\n" + "".join(f"{at},{at % 97}.5\n" for at in range(1000))
 
 
@@ -54,7 +57,7 @@ def cpu_seconds(folder, command):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--baseline", type=Path, required=True, help="A checkout of the earlier version.")
-    parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--repeat", type=int, default=9)
     given = parser.parse_args()
     check, soda = ["check", "orders.yaml"], peers.soda() / "soda"
     scan = ["scan", "-d", "orders", "-c", "source.yml", "checks.yml"]
@@ -66,19 +69,21 @@ def main():
         )
         (own / "checks.yml").write_text(SODACL)
         (own / "source.yml").write_text(SODA_SOURCE)
-        cpu_seconds(own, [soda, *scan])  # This compiles its bytecode.
+        for folder, command in ((own, [soda, *scan]), (own, [*OURS, *check]), (baseline, [*OURS, *check])):
+            cpu_seconds(folder, command)  # This compiles the bytecode of its libraries.
         for name, ours, sodas in cases:
-            commands = [(own, [*OURS, *ours]), (baseline, [*OURS, *ours]), (own, [soda, *sodas])]
+            commands = [(own, [*OURS, *ours]), (own, [soda, *sodas]), (baseline, [*OURS, *ours])]
             rounds = []
             for _ in range(given.repeat):
                 for folder in (own, baseline) if name == "first check" else ():
                     shutil.rmtree(folder / "home", ignore_errors=True)
                 rounds.append([cpu_seconds(*command) for command in commands])
-            seconds, *others = map(min, zip(*rounds, strict=True))
+            seconds, *others = zip(*rounds, strict=True)
             ratios = (
-                f"{seconds / each:.2f} times {whose} {each:.2f} s" for whose, each in zip(THEIRS, others, strict=True)
+                f"{median(map(truediv, seconds, each)):.2f} times {whose} {median(each):.2f} s"
+                for whose, each in zip(THEIRS, others, strict=True)
             )
-            print(f"{name}: {seconds:.2f} s, {', '.join(ratios)}", flush=True)
+            print(f"{name}: {median(seconds):.2f} s, {', '.join(ratios)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,85 +1,34 @@
-"""The `airflow-dq` command. Each subcommand is loaded only when it is asked for."""
+"""The `airflow-dq` command."""
 
 import atexit
 import gc
-import signal
-import traceback
-from importlib import import_module
-from keyword import iskeyword
-from typing import Any
+import os
+from typing import TYPE_CHECKING
 
-import typer
-from typer.core import TyperCommand, TyperGroup
+from airflow_dq.lazy_exports import lazy_exports
 
-from airflow_dq.cli.output import BAD_DEFINITION, NOT_MEASURED, echo, working
-from airflow_dq.model.errors import DefinitionError, MeasurementError, StoreError
-from airflow_dq.model.secrets import mask
-
-# A subcommand is the `command` function or the `app` of the module of its name.
-COMMANDS = {
-    "check": "Run a suite and record its results, with no scheduler.",
-    "publish": "Check a dataset's staged rows, and publish them unless a check blocks.",
-    "backfill": "Run a suite on past periods, to build up its history.",
-    "profile": "Describe each column of a dataset.",
-    "suggest": "Print a suite with checks learned from past periods.",
-    "import": "Write suites from dbt's tests or from SodaCL.",
-    "history": "Show a dataset's recorded results.",
-    "validate": "Find mistakes in YAML files without running them.",
-    "recheck": "Run a blocked task's checks again, or override them.",
-    "health": "Poll a metadata source, and show the health of its datasets.",
-    "catalog": "Collect, export and sync the descriptions of datasets and tasks.",
-    "demo": "Run an example DAG on ten days of real flights.",
-    "doctor": "Test the store, the connections, the plugin and the alert channel.",
-    "db": "Upgrade or clean the store.",
-}
-
-
-class _Commands(TyperGroup):
-    def list_commands(self, ctx: Any) -> list[str]:
-        return list(COMMANDS)
-
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        # Typer would load every command to list it, and most of them import Airflow.
-        summaries = [TyperCommand(name, help=summary) for name, summary in COMMANDS.items()]
-        TyperGroup(commands=summaries, help=self.help).format_help(ctx, formatter)
-
-    def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in COMMANDS:
-            return None
-        with working():  # Airflow binds its log to standard output when it is imported.
-            module = import_module(f"{__name__}.{cmd_name}{'_' * iskeyword(cmd_name)}")
-        holder = typer.Typer(add_completion=False)
-        if hasattr(module, "app"):
-            holder.add_typer(module.app, name=cmd_name)
-            return typer.main.get_group(holder).commands[cmd_name]
-        holder.command(cmd_name)(module.command)
-        return typer.main.get_command(holder)
-
-    def invoke(self, ctx: Any) -> Any:
-        try:
-            return super().invoke(ctx)
-        except (DefinitionError, MeasurementError, StoreError) as error:
-            echo(f"Error: {mask(str(error))}", err=True)
-            raise typer.Exit(BAD_DEFINITION if isinstance(error, DefinitionError) else NOT_MEASURED) from None
-        except (Exception, SystemExit) as error:  # Python would exit with 1, which means that a check blocked.
-            if type(error).__module__.partition(".")[0] in ("typer", "click"):
-                raise  # A usage error, or a command's own exit code.
-            if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
-                raise typer.Exit(128 + signal.SIGPIPE) from None  # The reader has stopped, as `head` does.
-            echo(f"{mask(traceback.format_exc())}Error: the command crashed, and gave no verdict.", err=True)
-            raise typer.Exit(NOT_MEASURED) from None
-
-
-app = typer.Typer(cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-
-@app.callback()
-def _about() -> None:
-    """Data quality checks for Apache Airflow."""
+if TYPE_CHECKING:
+    from airflow_dq.cli.commands import app as app
+else:
+    _, __getattr__, __dir__ = lazy_exports(__name__, {"commands": ["app"]})
 
 
 def main() -> None:
+    """Set up the process before anything is imported, since imports are most of a small check's cost."""
     # Nearly all that a command allocates is modules, which the collector would search in vain, and again at the exit.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    # To find its plugins, pydantic would read the entry points of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    _run()
+
+
+def _run() -> None:
+    from airflow_dq.cli.commands import app
+
     app(prog_name="airflow-dq")
+
+
+# CPython keeps frames in blocks of 16 KB, and maps and unmaps one whenever calls cross a block's end. Nested imports do
+# that thousands of times. A frame this large gets a block of 512 KB, whose other half then holds all the calls.
+_run.__code__ = _run.__code__.replace(co_stacksize=2**15)

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from xml.etree import ElementTree
 
 from airflow_dq.model.errors import DefinitionError
 from airflow_dq.model.evidence import Sample
@@ -28,6 +27,8 @@ def start(path: Path) -> None:
 
 
 def as_junit(verdict: Verdict) -> str:
+    from xml.etree import ElementTree
+
     root = ElementTree.Element("testsuites", _totals(verdict.results), name="airflow-dq")
     for dataset, results in _by_dataset(verdict).items():
         started = verdict.started_at.strftime("%Y-%m-%dT%H:%M:%S")

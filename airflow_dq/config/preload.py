@@ -12,7 +12,8 @@ from airflow_dq.model.dataset import Dataset
 def preload() -> None:
     """Build the validators that are otherwise built on first use."""
     classes: list[Any] = [Dataset, Check, Suite]
-    classes += [cls for module in (metrics, rules) for cls in vars(module).values() if hasattr(cls, "type")]
+    exported = [getattr(module, name) for module in (metrics, rules) for name in module.__all__]
+    classes += [cls for cls in exported if hasattr(cls, "type")]
     for cls in classes:
         # Pydantic would replace the constructor that raises our own error messages.
         constructor = cls.__init__

@@ -11,4 +11,4 @@ if TYPE_CHECKING:
     from airflow_dq.hooks.store import StoreHook as StoreHook
 else:
     _EXPORTS = {"alert": ["AlertHook", "DeliveryError"], "engine": ["EngineHook"], "store": ["StoreHook"]}
-    __all__, __getattr__ = lazy_exports(__name__, _EXPORTS)
+    __all__, __getattr__, __dir__ = lazy_exports(__name__, _EXPORTS)

@@ -9,12 +9,12 @@ from enum import StrEnum
 from pkgutil import resolve_name
 from typing import Annotated, Any, cast
 
-from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 from pydantic_core import ArgsKwargs
 
 from airflow_dq.model.alert import Alert
 from airflow_dq.model.dataset import Dataset, is_template, read_template
-from airflow_dq.model.definition import Columns, Misplaced, Name, OneOrMore, Text, changed, definition
+from airflow_dq.model.definition import AsTuple, Columns, Misplaced, Name, OneOrMore, Text, changed, definition
 from airflow_dq.model.metric import METRICS, Metric, TimingMetric
 from airflow_dq.model.numbers import Number, exact, read_bound
 from airflow_dq.model.result import Action as Action
@@ -103,7 +103,7 @@ class Check:
     warn: Warn | None = None
     name: Name | None = None
     each_column: Annotated[Columns, Field(max_length=MAX_CHECKS)] | None = None
-    by: Annotated[Sequence[Text], OneOrMore, AfterValidator(tuple)] = ()
+    by: Annotated[Sequence[Text], OneOrMore, AsTuple] = ()
     on_no_data: Action | None = None
     on_error: Action | None = None
     on_no_baseline: Action | None = None
@@ -233,7 +233,7 @@ class Suite:
     """Once it is made, its checks have its actions, and the columns that `each_column` names are written out."""
 
     dataset: Dataset
-    checks: Annotated[Sequence[Check], Field(max_length=MAX_CHECKS), OneOrMore, AfterValidator(tuple)]
+    checks: Annotated[Sequence[Check], Field(max_length=MAX_CHECKS), OneOrMore, AsTuple]
     _: KW_ONLY
     action: Action | None = None
     on_no_data: Action | None = None

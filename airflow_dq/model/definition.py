@@ -8,7 +8,7 @@ from dataclasses import field
 from typing import Annotated, Any, NamedTuple, TypeVar, dataclass_transform
 
 import pydantic
-from pydantic import BeforeValidator, ConfigDict, StringConstraints, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
 from airflow_dq.model.errors import DefinitionError, did_you_mean
 from airflow_dq.model.validation_text import reworded
@@ -32,6 +32,8 @@ def _text(value: Any) -> Any:
 
 
 OneOrMore = BeforeValidator(_listed)
+# Given `tuple` itself, pydantic would have Python parse its signature from text, which is slow.
+AsTuple = AfterValidator(lambda items: tuple(items))
 Text = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_text)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=250, strip_whitespace=True), BeforeValidator(_text)]
 Columns = Annotated[tuple[Text, ...], pydantic.Field(min_length=1), OneOrMore]

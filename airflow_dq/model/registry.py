@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Mapping
 from dataclasses import field
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Any, ClassVar, TypeVar, dataclass_transform
@@ -50,7 +50,19 @@ class Registry:
         self._classes: dict[str, Any] = {}
         self._complete = False
 
+    @cached_property
+    def _exports(self) -> dict[str, str]:
+        """The names that our own module exports, by the type that each would have."""
+        return {snake_case(name): name for name in import_module(self._group).__all__}
+
+    def _load(self, name: str) -> None:
+        """Register our own class of this type, if there is one. Each is imported only when it is asked for."""
+        if name in self._exports:
+            getattr(import_module(self._group), self._exports[name])
+
     def add(self, cls: Any) -> None:
+        if not cls.__module__.startswith("airflow_dq."):
+            self._load(cls.type)
         other = self._classes.get(cls.type, cls)
         # A DAG file is imported again and again, under changing module names.
         if other.__module__ != cls.__module__ and other.__module__.startswith("airflow_dq."):
@@ -59,14 +71,16 @@ class Registry:
 
     def classes(self) -> Mapping[str, Any]:
         if not self._complete:
-            import_module(self._group)
+            for name in self._exports:
+                self._load(name)
             for entry in entry_points(group=self._group):
                 entry.load()
             self._complete = True
         return self._classes
 
     def find(self, name: str) -> Any:
-        import_module(self._group)
+        if name not in self._classes:
+            self._load(name)
         if name in self._classes or name in self.classes():
             return self._classes[name]
         usual = _NAMES_ELSEWHERE.get(snake_case(name), snake_case(name))

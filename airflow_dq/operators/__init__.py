@@ -27,4 +27,4 @@ else:
         "quarantine": ["QuarantineOperator"],
         "slices": ["SettleOperator", "SliceOperator"],
     }
-    __all__, __getattr__ = lazy_exports(__name__, _EXPORTS)
+    __all__, __getattr__, __dir__ = lazy_exports(__name__, _EXPORTS)

@@ -11,4 +11,4 @@ if TYPE_CHECKING:
 else:
     # A DAG's parse pays only for the sensors that it names.
     _EXPORTS = {"health": ["HealthSensor"], "result": ["ResultSensor"], "suite": ["SuiteSensor"]}
-    __all__, __getattr__ = lazy_exports(__name__, _EXPORTS)
+    __all__, __getattr__, __dir__ = lazy_exports(__name__, _EXPORTS)

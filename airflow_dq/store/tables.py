@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 metadata = sa.MetaData()
 KEY = sa.String(32)
+FAILING = ("failed", "no_data", "error")
+"""The statuses of a result that fails."""
 
 
 class UtcTime(sa.TypeDecorator[datetime]):

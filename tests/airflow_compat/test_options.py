@@ -62,15 +62,18 @@ def test_anything_else_is_left_to_airflow(configure, option, file, environment):
         options._plain(*option)
 
 
+HEAVY = {"airflow", "apprise", "pandas", "numpy", "jinja2", "pendulum", "fsspec", "alembic", "sqlalchemy.orm"}
+HEAVY |= {"airflow_dq.engines.spark", "airflow_dq.sql.dialects.trino", "airflow_dq.store.dashboards.browse"}
+HEAVY |= {"airflow_dq.metrics.validity", "airflow_dq.rules.window", "airflow_dq.runner.measure.failed_rows"}
+
+
 def check(folder, checks, **environment):
     """The exit code and the values of a check in a new process, and the heavy libraries that it loaded."""
     (folder / "t.csv").write_text("x\n1\n")
     (folder / "t.yaml").write_text(f"dataset: {{name: t, path: t.csv}}\nchecks: [{checks}]")
     program = (
         "import atexit, sys; from airflow_dq.cli import main;"
-        "heavy = {'airflow', 'apprise', 'pandas', 'jinja2', 'pendulum', 'airflow_dq.engines.spark',"
-        " 'airflow_dq.sql.dialects.trino'};"
-        "atexit.register(lambda: print(*sorted(heavy & sys.modules.keys()))); main()"
+        f"atexit.register(lambda: print(*sorted({HEAVY} & sys.modules.keys()))); main()"
     )
     environment |= {"AIRFLOW_HOME": str(folder), "PYTHONPATH": ":".join(sys.path)}
     command = [sys.executable, "-c", program, "check", "t.yaml", "--json"]
@@ -86,6 +89,8 @@ def test_a_check_of_a_file_loads_no_airflow_and_finds_the_plugins_folder(tmp_pat
     (tmp_path / "plugins").mkdir()
     (tmp_path / "plugins/own.py").write_text("def seven(*arguments, **more):\n    return 7\n")
     checks = "{metric: row_count, min: 1}, {name: own, metric: {type: python, callable: own.seven}, min: 1}"
+    # The first check also declares every table, to create the store.
+    assert check(tmp_path, checks) == ([1, 7], ["airflow_dq.store.dashboards.browse"])
     assert check(tmp_path, checks) == ([1, 7], [])
     assert (tmp_path / "named.db").exists()
 

@@ -13,7 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 from airflow_dq.airflow_compat.features import missing_features
-from airflow_dq.cli import COMMANDS, app
+from airflow_dq.cli.commands import COMMANDS, app
 from airflow_dq.sql.dialects.duckdb import DuckDb
 from airflow_dq.store.spool import Spool
 from tests.support.servers import free_port

@@ -21,6 +21,7 @@ from airflow_dq.model.errors import Cancelled, MeasurementError
 from airflow_dq.sql.transpiler import render
 
 Fetch = Callable[[str], list[tuple[Any, ...]]]
+_UNCOMPRESSED = (".csv", ".tsv", ".txt", ".psv")
 
 
 @dataclass(frozen=True)
@@ -35,18 +36,21 @@ class DuckDbAccess:
 
     def lines(self, path: str, encoding: str) -> Iterator[str]:
         """The lines of a file, with their line ends and without a byte order mark."""
-        from fsspec.implementations.local import LocalFileSystem
-
-        filesystem = self.filesystem or LocalFileSystem()
-        with (
-            filesystem.open(path, "rt", compression="infer", encoding=encoding, newline="") as file,
-            decoding(path, encoding),
-        ):
+        with self._open(path, encoding) as file, decoding(path, encoding):
             yield file.readline().removeprefix("\ufeff")
             for line in file:
                 if self.stopped.is_set():
                     raise Cancelled("the check was cancelled")
                 yield line
+
+    def _open(self, path: str, encoding: str) -> Any:
+        if not self.filesystem and path.endswith(_UNCOMPRESSED):  # fsspec is slow to import.
+            return Path(path).open(encoding=encoding, newline="")
+
+        from fsspec.implementations.local import LocalFileSystem
+
+        filesystem = self.filesystem or LocalFileSystem()
+        return filesystem.open(path, "rt", compression="infer", encoding=encoding, newline="")
 
     def temporary_copy(self, path: str) -> Path:
         """A place for a rewritten file, in partition folders of the same names."""

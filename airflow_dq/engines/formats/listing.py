@@ -1,6 +1,7 @@
 """Finds a dataset's files: one file, a folder, or a glob. Folders of other partitions are never listed."""
 
 import glob
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -53,7 +54,7 @@ class FileSet:
     paths: tuple[str, ...]
     """None is empty. Where no partition matches there is one of another, so that the columns are known."""
     entries: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """What fsspec's listing says of each path. Spark's own listing gives none."""
+    """What the listing says of each path, under fsspec's keys. Spark's own listing gives none."""
     listed_at: int = 0
     """When the listing began, in nanoseconds since the epoch."""
 
@@ -64,13 +65,16 @@ class FileSet:
 
 
 def find_files(dataset: Dataset, filesystem: Any = None) -> FileSet:
+    path, listed_at, entries = dataset.path or "", time.time_ns(), {}
+    given = path if filesystem else str(Path(path.removeprefix("file://")).expanduser())
+    if not filesystem and os.path.isfile(given):  # noqa: PTH113 - Path's would raise if permission is denied.
+        return _one_file(dataset, Path(given).absolute(), listed_at)
+
     from fsspec.implementations.local import LocalFileSystem
 
-    path = dataset.path or ""
     fs = filesystem or LocalFileSystem()
     fs.invalidate_cache()
-    listed_at, entries = time.time_ns(), {}
-    root = fs._strip_protocol(path if filesystem else str(Path(path.removeprefix("file://")).expanduser()))
+    root = fs._strip_protocol(given)
     roots = [root] if fs.exists(root) else [each for each in fs.glob(root) if not _hidden(each)]
     if (folder := table_folder(root)) != root.rstrip("/") and not fs.isfile(root):
         with suppress(PermissionError):  # The folder is above the path, so the connection may have no right to it.
@@ -86,6 +90,14 @@ def find_files(dataset: Dataset, filesystem: Any = None) -> FileSet:
     files = choose(dataset, listing)
     paths = tuple(map(fs.unstrip_protocol, files.paths)) if filesystem else files.paths
     return FileSet(files.format, paths, dict(zip(paths, map(entries.__getitem__, files.paths), strict=True)), listed_at)
+
+
+def _one_file(dataset: Dataset, path: Path, listed_at: int) -> FileSet:
+    """A local file needs no listing, and so no fsspec, which is slow to import."""
+    status = path.stat()
+    files = choose(dataset, lambda wanted: [str(path)] if status.st_size else [])
+    entry = {"size": status.st_size, "ino": status.st_ino, "mtime": status.st_mtime, "created": status.st_ctime}
+    return FileSet(files.format, files.paths, dict.fromkeys(files.paths, entry), listed_at)
 
 
 def choose(dataset: Dataset, listing: Callable[[Mapping[str, str]], Iterable[str]]) -> FileSet:

@@ -46,10 +46,11 @@ class TextColumns:
 
     def find_types(self, table: TextTable, semicolons: bool = False) -> None:
         """Reads every row once."""
-        fits = {each: list(each.candidates) for each in self._fields}
         # The first rows rule out nearly every spelling, so that all rows are tested for few.
-        for first_rows in (max(_SAMPLE_CELLS // len(fits), _SAMPLE_ROWS), None):
-            fits, digits = self._narrowed(table, fits, first_rows)
+        fits = self._by_pattern(table)
+        if any(each.formats for spellings in fits.values() for each in spellings):  # These are slow to test.
+            fits, _ = self._narrowed(table, fits, max(_SAMPLE_CELLS // len(fits), _SAMPLE_ROWS))
+        fits, digits = self._narrowed(table, fits, None)
         # Is 1,250 above a thousand? The file's other columns may tell.
         marks = [{each.decimal for each in fits[column] if each.type == NUMBER} for column in digits]
         certain = {mark for each in marks if len(each) == 1 for mark in each}
@@ -93,6 +94,19 @@ class TextColumns:
             return sql.transform(text, f"dq_{depth}", self._typed(shape[0], f"dq_{depth}", sql, depth + 1))
         fields = {name: self._typed(each, f"{text}.{sql.name(name)}", sql, depth) for name, each in shape.items()}
         return f"CASE WHEN {text} IS NOT NULL THEN {sql.struct(fields)} END"
+
+    def _by_pattern(self, sql: TextTable) -> dict[Field, list[Spelling]]:
+        """The spellings whose patterns fit the very first values. A query that tests them all is slow to plan."""
+        fits = {each: list(each.candidates) for each in self._fields}
+        if fields := [each for each in fits if fits[each]]:
+            patterns = list(dict.fromkeys(pattern for each in fields for pattern in each.candidates.values()))
+            values = ["place", f"{self._trimmed(self._text('cell', sql))} AS v"]
+            tests = [f"{sql.matches('v', each)} AS p{at}" for at, each in enumerate(patterns)]
+            for place, *matched in sql.distinct([self._stacked(fields, sql), values, ["place", *tests]], _SAMPLE_ROWS):
+                unfit = {pattern for pattern, found in zip(patterns, matched, strict=True) if found is False}
+                column = fields[place]
+                fits[column] = [each for each in fits[column] if column.candidates[each] not in unfit]
+        return fits
 
     def _narrowed(
         self, sql: TextTable, fits: dict[Field, list[Spelling]], first_rows: int | None

@@ -98,7 +98,7 @@ class Evaluator:
             return series.error
         try:
             with measured_in(case.check.metric.unit):
-                if isinstance(rule, rules.Sql):
+                if hasattr(rule, "query") and isinstance(rule, rules.Sql):  # In this order, to load it only if used.
                     rows = self._run_rule_sql(run, rule.query, rule.variables(value, period, series.history))
                     return rule.answered(one_number(rows), value, len(rule.readings(period, series.history)))
                 evaluation = rule.evaluate(value, period, series.history)

@@ -6,8 +6,6 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from airflow_dq.metrics.custom import FailedRows
-from airflow_dq.metrics.rows import checks_rows
 from airflow_dq.model.alert import Alert
 from airflow_dq.model.boundary import best_effort
 from airflow_dq.model.check import Action, Check, Suite
@@ -28,7 +26,6 @@ from airflow_dq.runner.evaluate.evaluator import Case, Evaluator, with_values
 from airflow_dq.runner.identity import fingerprints
 from airflow_dq.runner.identity.histories import Histories, Identity
 from airflow_dq.runner.identity.number_spellings import spellings
-from airflow_dq.runner.measure.failed_rows import sample
 from airflow_dq.runner.measure.measurer import Batch, Item, Measured, Measurer, Plan, Segment
 from airflow_dq.runner.measure.sources import Sources
 from airflow_dq.runner.templates import Renderer
@@ -260,6 +257,11 @@ class SuiteEvaluator(Evaluator):
             return None
 
     def _sample(self, run: Run, case: Case) -> Sample | None:
+        # Checks that pass do without these.
+        from airflow_dq.metrics.custom import FailedRows
+        from airflow_dq.metrics.rows import checks_rows
+        from airflow_dq.runner.measure.failed_rows import sample
+
         metric = case.check.metric
         if checks_rows(metric) or isinstance(metric, FailedRows):
             with best_effort(f"No sample of the rows that fail {case.check.label} is kept", logging.WARNING):

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
-from airflow_dq.metrics.balance import MismatchCount
-from airflow_dq.metrics.freshness import Freshness
+from airflow_dq import metrics
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.definition import changed
 from airflow_dq.model.errors import ConnectionFault, MeasurementError, Missing
@@ -20,7 +19,6 @@ from airflow_dq.model.run import Run
 from airflow_dq.model.secrets import describe
 from airflow_dq.model.snapshot import Snapshot
 from airflow_dq.model.table import Aggregate, Duplicates, Need, Query
-from airflow_dq.runner.measure import failed_rows
 from airflow_dq.runner.measure.multi_period import PeriodGroups, group_periods
 from airflow_dq.runner.measure.scans import MAX_SEGMENTS, Answer, Scans, TooManySegments
 from airflow_dq.runner.measure.sources import Sources
@@ -134,7 +132,9 @@ class Measurer:
         return job.into[()]
 
     def failed_keys(self, table: PeriodTable, metric: DataMetric) -> Faults:
-        return failed_rows.gather(table, metric)
+        from airflow_dq.runner.measure.failed_rows import gather
+
+        return gather(table, metric)
 
     def table(self, run: Run, metric: DataMetric | None = None) -> PeriodTable:
         return replace(PeriodTable.of(self._sources, self._dataset, run, metric), measurer=self)
@@ -237,7 +237,7 @@ class Measurer:
         from airflow_dq.runner.measure.shortcuts.planner import Shortcuts
 
         needs = [(jobs[0].metric, name, need) for jobs, own in planned for name, need in own.items()]
-        timed = {need for metric, name, need in needs if isinstance(metric, Freshness) and name != "rows"}
+        timed = {need for metric, name, need in needs if isinstance(metric, metrics.Freshness) and name != "rows"}
         shortcuts = Shortcuts(table, files, by, self._store)
         shortcuts.run([need for _, _, need in needs if isinstance(need, Aggregate)], timed)
         return shortcuts.answers, shortcuts.methods
@@ -286,7 +286,7 @@ class Measurer:
         metric = job.metric
         if (job.item.by or metric.reads_dataset) and table.blank:
             found["rows"] = 0
-            missing = table.faults(metric) if isinstance(metric, MismatchCount) else None
+            missing = table.faults(metric) if isinstance(metric, metrics.MismatchCount) else None
             return replace(NO_ROWS, value=metric.without_rows, evidence=missing)
         if found.get("rows") == 0 and metric.needs_rows:
             return NO_ROWS

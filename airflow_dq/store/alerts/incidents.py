@@ -9,7 +9,6 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from airflow_dq.model.result import new_id
-from airflow_dq.store.dashboards import browse
 from airflow_dq.store.database import Store
 from airflow_dq.store.results.holds import IN_FORCE, h
 from airflow_dq.store.tables import KEY, Json, UtcTime, batches, insert, metadata, upsert
@@ -240,6 +239,8 @@ def has_result(incident_id: str, result_id: sa.ColumnElement[Any]) -> sa.ColumnE
 
 def _visible(dags: frozenset[str] | None) -> sa.ColumnElement[bool]:
     """The health monitor's incidents belong to no DAG, and are shown to whoever may see the dataset."""
+    from airflow_dq.store.dashboards import browse  # Only pages need it, and every check loads this module.
+
     by_dataset = browse.visible_dataset(incidents.c.namespace, incidents.c.dataset, dags)
     return browse.visible(incidents.c.dag_id, dags) | (incidents.c.dag_id.is_(None) & by_dataset)
 

@@ -14,8 +14,7 @@ from airflow_dq.store.database import Store
 from airflow_dq.store.results import rows
 from airflow_dq.store.results.precedence import COUNTS_LAST
 from airflow_dq.store.results.rows import Stored
-from airflow_dq.store.results.streaks import FAILING
-from airflow_dq.store.tables import results, verdicts
+from airflow_dq.store.tables import FAILING, results, verdicts
 
 r, v = results.c, verdicts.c
 

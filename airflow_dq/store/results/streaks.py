@@ -5,9 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from airflow_dq.store.tables import UtcTime, results, verdicts
+from airflow_dq.store.tables import FAILING, UtcTime, results, verdicts
 
-FAILING = ("failed", "no_data", "error")
 _EARLIEST = sa.literal(datetime(1, 1, 2, tzinfo=UTC), UtcTime)
 
 

@@ -18,9 +18,8 @@ from airflow_dq.model.period import Period
 from airflow_dq.model.result import Result, Verdict
 from airflow_dq.store import bulk
 from airflow_dq.store.results import holds, precedence, tallies
-from airflow_dq.store.results.streaks import FAILING
 from airflow_dq.store.results.tallies import only_timed
-from airflow_dq.store.tables import KEY, UtcTime, batches, metadata
+from airflow_dq.store.tables import FAILING, KEY, UtcTime, batches, metadata
 
 Row = dict[str, Any]
 

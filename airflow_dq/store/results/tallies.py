@@ -10,8 +10,7 @@ import sqlalchemy as sa
 from airflow_dq.model.period import Period
 from airflow_dq.model.result import Result, Verdict
 from airflow_dq.store.results.holds import INSTANCE
-from airflow_dq.store.results.streaks import FAILING
-from airflow_dq.store.tables import batches, insert, metadata, results, verdicts
+from airflow_dq.store.tables import FAILING, batches, insert, metadata, results, verdicts
 
 r, v = results.c, verdicts.c
 

@@ -1,7 +1,7 @@
 """Which engine and which SQL dialect a type of connection stands for."""
 
 from collections.abc import Callable
-from importlib.metadata import entry_points
+from importlib.metadata import distributions, entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
@@ -88,9 +88,15 @@ def _engine_class(conn_type: str) -> type[Engine]:
     if conn_type not in _BUILT_IN:
         return next((each.load() for each in entry_points(group=ENTRY_POINT_GROUP, name=conn_type)), _load(_GENERIC))
     engine, extra, modules = _BUILT_IN[conn_type]
-    if not any(map(find_spec, modules)):
+    if not any(map(_is_installed, modules)):
         raise MeasurementError(f"this engine needs an extra: pip install 'airflow-provider-dq[{extra}]'")
     return _load(engine)
+
+
+def _is_installed(module: str) -> bool:
+    if module.startswith("airflow."):  # `find_spec` would import Airflow.
+        return any(distributions(name=f"apache-{module.replace('.', '-')}"))
+    return find_spec(module) is not None
 
 
 def _duckdb_file(connection: Connection) -> str:

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from airflow_dq.airflow_compat import moved
+from airflow_dq.airflow_compat import moved, plain_connections
 from airflow_dq.engines.connection import Connection
 from airflow_dq.model.dataset import Dataset
 from airflow_dq.model.errors import MeasurementError
@@ -73,9 +73,11 @@ def engine_connection(found: Any) -> Connection:
 
 def find_connection(conn_id: str) -> Any:
     """The Airflow connection, whose secrets are masked from now on."""
-    from airflow.sdk import BaseHook
+    connection: Any = plain_connections.find(conn_id)
+    if connection is None:
+        from airflow.sdk import BaseHook
 
-    connection = BaseHook.get_connection(conn_id)
+        connection = BaseHook.get_connection(conn_id)
     extra = connection.extra_dejson.items()
     remember(connection.password, *(str(value) for key, value in extra if key.lower().endswith(_SECRET_WORDS)))
     return connection
@@ -118,6 +120,9 @@ def _metastore(conn_id: str) -> Any:
 
 
 def _sql_hook(connection: Any) -> Any:
+    if isinstance(connection, plain_connections.PlainConnection):
+        return connection
+
     from airflow.providers.common.sql.hooks.sql import DbApiHook
 
     from airflow_dq.hooks.mysql import PyMySqlHook

@@ -1,12 +1,9 @@
 """Options that are read without Airflow are those that Airflow would give."""
 
-import json
-import subprocess
-import sys
-
 import pytest
 
 from airflow_dq.airflow_compat import options
+from tests.support.new_process import check
 
 URL, VARIABLE = ("dq", "store_url"), "AIRFLOW__DQ__STORE_URL"
 PLAIN = [
@@ -60,27 +57,6 @@ def test_anything_else_is_left_to_airflow(configure, option, file, environment):
     configure(file, environment)
     with pytest.raises(options._NotPlain):
         options._plain(*option)
-
-
-HEAVY = {"airflow", "apprise", "pandas", "numpy", "jinja2", "pendulum", "fsspec", "alembic", "sqlalchemy.orm"}
-HEAVY |= {"airflow_dq.engines.spark", "airflow_dq.sql.dialects.trino", "airflow_dq.store.dashboards.browse"}
-HEAVY |= {"airflow_dq.metrics.validity", "airflow_dq.rules.window", "airflow_dq.runner.measure.failed_rows"}
-
-
-def check(folder, checks, **environment):
-    """The exit code and the values of a check in a new process, and the heavy libraries that it loaded."""
-    (folder / "t.csv").write_text("x\n1\n")
-    (folder / "t.yaml").write_text(f"dataset: {{name: t, path: t.csv}}\nchecks: [{checks}]")
-    program = (
-        "import atexit, sys; from airflow_dq.cli import main;"
-        f"atexit.register(lambda: print(*sorted({HEAVY} & sys.modules.keys()))); main()"
-    )
-    environment |= {"AIRFLOW_HOME": str(folder), "PYTHONPATH": ":".join(sys.path)}
-    command = [sys.executable, "-c", program, "check", "t.yaml", "--json"]
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    answer, loaded = done.stdout.splitlines()
-    return [each["value"] for each in json.loads(answer)["results"]], loaded.split()
 
 
 @pytest.mark.slow

@@ -104,7 +104,7 @@ def test_a_connection_that_will_not_do_says_why(connection, fields, keys, messag
     [("postgres", "postgres"), ("mysql", "mysql"), ("hiveserver2", "hive"), ("spark_connect", "spark-client")],
 )
 def test_a_missing_extra_is_named(connection, monkeypatch, conn_type, extra):
-    monkeypatch.setattr(registry, "find_spec", lambda _: None)
+    monkeypatch.setattr(registry, "_is_installed", lambda _: False)
     with pytest.raises(MeasurementError, match=rf"airflow-provider-dq\[{extra}\]"):
         engine_for(Dataset("t", table="t", conn_id=connection(conn_type=conn_type, host=HOST)))
 

@@ -76,6 +76,11 @@ TUNING = [
         fahrenheit,
     ),
 ]
+# A long series has only one start, which is when the rule is weakest. These are 45 days of one, from a given day.
+STARTS = [
+    (name, day) for _, names, fault in TUNING if fault is fahrenheit for name in names for day in range(0, 320, 30)
+]
+TUNING.append(("Those temperatures, started anew each month", STARTS, fahrenheit))
 HELD_OUT = [
     ("Daily flights in all, by airport and carrier", ["all", "JFK", "LGA", "B6", "DL", "AA", "MQ", "9E"], severe),
     ("Daily flights to eight other destinations", numbered("destination", 1, 16), severe),
@@ -97,11 +102,12 @@ def load():
     """Each series as (start, value, whether it is scored). Only flights and other US counts have days that are not."""
     american = anomaly_series.flight_series() | anomaly_series.rail_series() | anomaly_series.birth_series()
     others = anomaly_series.other_series() | anomaly_series.page_view_series() | anomaly_series.temperature_series()
-    return {
+    whole = {
         name: [(start.to_pydatetime(), value, start.normalize() not in unscored) for start, value in values.items()]
         for series, unscored in [(american, UNSCORED), (others, ())]
         for name, values in series.items()
     }
+    return whole | {(name, day): whole[name][day : day + 45] for name, day in STARTS}
 
 
 def outside_band(forecast):

@@ -2,14 +2,14 @@
 
 The history is walked once for each season that it may have, oldest first. Each point is forecast without itself, so
 the band's width comes from errors that were really made, and a point outside the band is kept out of everything
-learned afterwards. Medians of a few recent points do all the estimating, in plain Python: one forecast takes well
-under the time that handing such short lists to numpy would.
+learned afterwards. The level and the season are running means, which average out noise, held close to medians of the
+last few points, which follow a real change quickly. It is plain Python: one forecast takes well under the time that
+handing such short lists to numpy would.
 """
 
 from __future__ import annotations
 
 import math
-from bisect import bisect_left, insort
 from collections import defaultdict, deque
 from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass
@@ -17,19 +17,23 @@ from datetime import date, datetime
 from itertools import pairwise
 from statistics import median, median_high
 
+from airflow_dq.rules.month_effects import month_effect
 from airflow_dq.rules.series import DAY, FLAT, Observation, Season, Series, month_edge
+from airflow_dq.rules.spread import FEWEST_ERRORS, Spread
 
 SENSITIVITY = 4.0
 TOLERANCE = 0.15
 SETTLE = 5
 
-_LEVEL_POINTS = 5
-_SLOT_POINTS = 3
-_FEWEST_ERRORS, _ERROR_POINTS = 7, 60
+# The points in the medians, the points in the means, and by how many times the noise a mean may leave its median.
+_LEVEL_POINTS, _SLOT_POINTS = 5, 3
+_LEVEL_MEAN_POINTS, _SLOT_MEAN_POINTS = 7, 10
+_MEAN_ROOM = 1.7
+_FEWEST_SLOPES = 10
 # By how many times its square root a count may fall, rise, or appear in a period that is usually empty.
-_COUNT_FALL, _COUNT_RISE, _COUNT_STRAY = 1.6, 1.9, 0.3
-# The spread is read at this quantile of the errors, which for normal ones is so many deviations.
-_SPREAD_Q, _SPREAD_Z = 0.8, 1.2816
+_COUNT_FALL, _COUNT_RISE, _COUNT_STRAY = 2.0, 2.5, 0.3
+# The median size of a normal error, in deviations.
+_MEDIAN_ERROR = 0.6745
 
 
 @dataclass(frozen=True)
@@ -65,19 +69,17 @@ def forecast(
     if 0 * DAY < series.step < DAY:
         # A few odd hours are an incident. A shift has lasted only once it has been through whole days.
         settle = max(settle, 2 * DAY // series.step)
-    best, *simpler = (_Model(series, season, sensitivity, tolerance, settle, never_empty) for season in series.seasons)
+    options = sensitivity, tolerance, settle, never_empty
+    best = _Model(series, series.seasons[0], *options)
     least = best.fit(math.inf)
-    for model in simpler:
+    for season in series.seasons[1:]:
+        # Without a season, a change from one period to the next costs an error of half its size on either side.
+        if season is FLAT and least < series.mean_change / 2:
+            break
+        model = _Model(series, season, *options)
         if (loss := model.fit(least)) <= least:
             best, least = model, loss
     return best.band(start)
-
-
-def _width(errors: Sequence[float], sensitivity: float) -> float:
-    """Half the band's width, from the sizes of errors in ascending order."""
-    # Few errors understate the spread as often as they overstate it, and only the first makes noise.
-    count = len(errors)
-    return sensitivity * errors[int(_SPREAD_Q * (count - 1))] / _SPREAD_Z * (1 + 3 / count)
 
 
 class _Model:
@@ -98,34 +100,43 @@ class _Model:
         self.ahead: dict[Hashable, dict[int, float]] = {}
         self.typical: dict[Hashable, float] = {}
         self.latest: dict[Hashable, float] = {}
-        self.errors: deque[float] = deque()
-        self.ordered_errors: list[float] = []
-        self.width = self.lag = 0.0
+        # If few errors understate the spread, a count still has its square root. Other values have no such floor.
+        self.spread = Spread(cautious=not series.counts)
+        # How much better a forecast half way to the period before would have done, and that period's level and trend.
+        self.lag, self.last = 0.0, self.level
         self.false_alarms: list[tuple[Hashable, float]] = []
         self.holiday_errors: list[float] = []
-        self.edges: dict[str, dict[date, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self.edges: dict[str, dict[date, list[float | None]]] = defaultdict(lambda: defaultdict(list))
         self.run: list[float] = []
         self.slot_outliers: dict[Hashable, tuple[int, float]] = {}
         self.moved: dict[Hashable, float] = {}
         self.former: tuple[int, float] | None = None
+        self.early_faults = () if season is FLAT else self._look_ahead()
 
     def fit(self, rival: float) -> float:
         """Learns the history, and returns the mean error. It gives up once that must be above a rival's."""
-        faults = () if self.season is FLAT else self._look_ahead()
         # Missing a season costs far more than assuming one that is not there.
         weight = 1.1 if self.season is FLAT else 1.0
         total, count, largest = 0.0, 0, self.series.largest_change
         limit = rival * len(self.flats) / weight
         for position, reading in enumerate(self.series.history):
-            if (miss := self._learn(position, reading, reading.incident or position in faults)) is not None:
+            if (miss := self._learn(position, reading)) is not None:
                 total += miss if miss < largest else largest
                 count += 1
-                if total > limit:
+                if total > limit and self._loss(total) > limit:
                     return math.inf
-        return weight * total / count if count else math.inf
+        return weight * self._loss(total) / count if count else math.inf
+
+    def _loss(self, total: float) -> float:
+        """A season must also beat a forecast that leans towards the period before, or it may only fit a drift."""
+        return total - self.lag if self.season is FLAT and self.lag > 0 else total
+
+    def _wanders(self) -> bool:
+        """Whether the last period says something about the next. A count with a season returns to its timetable."""
+        return self.lag > 0 and (self.season is FLAT or not self.series.counts)
 
     def _trend(self) -> float:
-        """Change per second between like periods, when nearly all of the recent ones agree on its direction."""
+        """Change per second between like periods, when nearly all of the recent ones agree on it."""
         starts, scaled = self.series.starts, self.series.scaled
         pairs = self.series.like_periods(self.slots, 7 if self.season is FLAT else 1, max(28, 2 * len(set(self.slots))))
         slopes = [
@@ -133,8 +144,12 @@ class _Model:
             for a, b in pairs
             if (seconds := (starts[b] - starts[a]).total_seconds()) > 0
         ]
-        agreeing = max(sum(s > 0 for s in slopes), sum(s < 0 for s in slopes))
-        return median(slopes) if len(slopes) >= 5 and agreeing >= 0.8 * len(slopes) else 0.0
+        if len(slopes) < _FEWEST_SLOPES:
+            return 0.0
+        # A few pairs often share a direction by chance, so the fewer they are, the more they must agree on its size.
+        slope = median(slopes)
+        least = slope * slope * 4.5 / len(slopes)
+        return slope if sum(each * slope > least for each in slopes) >= 0.8 * len(slopes) else 0.0
 
     def _drift(self, start: datetime) -> float:
         return self.slope * (start - self.series.starts[0]).total_seconds() if self.slope else 0.0
@@ -146,17 +161,18 @@ class _Model:
         """
         series, slots, flats = self.series, self.slots, self.flats
         first: dict[Hashable, list[int]] = defaultdict(list)
+        missing = _SLOT_POINTS * len(set(slots))
         for at, reading in enumerate(series.history):
-            if len(first.get(slots[at], ())) < _SLOT_POINTS and not (
-                reading.incident or series.near_holiday(reading.start)
-            ):
+            if not (reading.incident or series.near_holiday(reading.start)) and len(first[slots[at]]) < _SLOT_POINTS:
                 first[slots[at]].append(at)
+                if not (missing := missing - 1):
+                    break
         if not first:
             return set()
         usual = {slot: median_high([flats[at] for at in like]) for slot, like in first.items()}
         base, order = median(usual.values()), sorted(at for like in first.values() for at in like)
         plain = [flats[at] - usual[slots[at]] + base for at in order]
-        middles = [median(plain[n : n + 7]) for n in range(max(1, len(order) - 6))]
+        middles = [sorted(plain[n : n + 7])[3] for n in range(len(order) - 6)] or [median(plain)]
         levels = dict(zip(order, middles[:1] * 3 + middles + middles[-1:] * 3, strict=False))
         self._set_level(middles[:1])
         self.ahead = {slot: {at: flats[at] - levels[at] for at in like} for slot, like in first.items()}
@@ -168,12 +184,15 @@ class _Model:
         return self._drop_early_faults(levels)
 
     def _drop_early_faults(self, levels: dict[int, float]) -> set[int]:
-        changes = sorted(abs(b - a) for like in self.ahead.values() for a, b in pairwise(like.values()))
-        if len(changes) < _FEWEST_ERRORS:
+        changes = sorted([abs(b - a) for like in self.ahead.values() for a, b in pairwise(like.values())])
+        if len(changes) < FEWEST_ERRORS:
             return set()
-        width, faults = _width(changes, self.sensitivity), set()
+        # Each fault spoils up to two of these few changes, so only their median can be trusted.
+        width, faults = self.sensitivity * changes[len(changes) // 2] / _MEDIAN_ERROR, set()
         for slot, like in self.ahead.items():
-            offset, typical = self._middle(slot, list(like.values())), self.typical[slot]
+            if max(offsets := list(like.values())) - min(offsets) <= width:
+                continue
+            offset, typical = self._middle(slot, offsets), self.typical[slot]
             majority = len(like) == _SLOT_POINTS
             for at in [at for at, own in like.items() if abs(own - offset) > width]:
                 start, value, _, false_alarm = self.series.history[at]
@@ -195,7 +214,11 @@ class _Model:
         if not offsets or self.season is FLAT:
             return 0.0
         if len(offsets) >= _SLOT_POINTS:
-            return sorted(offsets[-_SLOT_POINTS:])[_SLOT_POINTS // 2]
+            a, b, c = offsets[-_SLOT_POINTS:]
+            middle = a if b <= a <= c or c <= a <= b else b if a <= b <= c or c <= b <= a else c
+            recent, room = offsets[-_SLOT_MEAN_POINTS:], _MEAN_ROOM * self.spread.noise
+            mean = sum(recent) / len(recent)
+            return middle - room if mean < middle - room else middle + room if mean > middle + room else mean
         # Two points have no majority. If one was a fault, it is more likely the one that is unlike other slots.
         first, last, typical = offsets[0], offsets[-1], self.typical.get(slot, 0.0)
         return first if abs(first - typical) <= abs(last - typical) else last
@@ -203,14 +226,6 @@ class _Model:
     def _offset(self, start: datetime) -> float:
         slot = self.season.slot(start)
         return self._middle(slot, self.offsets.get(slot, ()))
-
-    def _add_error(self, error: float) -> None:
-        ordered = self.ordered_errors
-        self.errors.append(error)
-        insort(ordered, error)
-        if len(ordered) > _ERROR_POINTS:
-            del ordered[bisect_left(ordered, self.errors.popleft())]
-        self.width = _width(ordered, self.sensitivity)
 
     def _edges_of(self, centre: float, width: float) -> tuple[float, float]:
         """The band around a forecast, as values."""
@@ -221,6 +236,16 @@ class _Model:
             fall = max(fall, min(_COUNT_FALL * math.sqrt(value), 2.5 * fall))
             rise = max(rise, min(_COUNT_RISE * math.sqrt(value), 4 * rise))
         return min(self.scale.back(centre - width), value - fall), max(self.scale.back(centre + width), value + rise)
+
+    def _is_outlier(self, value: float, centre: float, offset: float, width: float) -> bool:
+        """Whether a value that raised no alarm is too far outside its band to learn from."""
+        low, high = self._edges_of(centre, width)
+        if self._wanders():
+            near_last = self._edges_of(self.last + offset, width)
+            low, high = min(low, near_last[0]), max(high, near_last[1])
+        # The band that it passed had allowances that this one lacks.
+        margin = (high - low) / 8
+        return not low - min(margin, abs(low) / 4) <= value <= high + margin
 
     def _revert(self, position: int, flat: float, slot: Hashable) -> None:
         """Takes back a change just settled on if the series returns to where it was: that was a long incident."""
@@ -234,9 +259,10 @@ class _Model:
         elif self.former and position - self.former[0] > 2 * self.settle:
             self.former = None
 
-    def _learn(self, position: int, reading: Observation, outlier: bool) -> float | None:
+    def _learn(self, position: int, reading: Observation) -> float | None:
         """Returns the size of the error, if there was enough to forecast this period from."""
-        start, value, _, false_alarm = reading
+        start, value, incident, false_alarm = reading
+        outlier = incident or position in self.early_faults
         series, slot, flat = self.series, self.slots[position], self.flats[position]
         if not outlier and (self.moved or self.former):
             self._revert(position, flat, slot)
@@ -245,38 +271,41 @@ class _Model:
         if ahead := self.ahead.get(slot):
             own = ahead.pop(position, own)
             others = [*offsets, *ahead.values()]
-        offset = self._middle(slot, others)
+        offset = 0.0 if self.season is FLAT else self._middle(slot, others)
         error = flat - level - offset
         if series.holidays != () and series.near_holiday(start):
             if not outlier:
                 self.holiday_errors.append(error)
             return None
-        size = abs(error)
-        miss = size if others else None
-        if size > self.width and not outlier and len(offsets) >= _SLOT_POINTS and len(self.errors) >= _FEWEST_ERRORS:
-            low, high = self._edges_of(level + offset + self._drift(start), self.width)
-            outlier = not low <= value <= high
-            if low - (high - low) / 8 <= value <= high + (high - low) / 8:
-                # It raised no alarm and was at most just outside, so the same value must raise none next time.
-                self.latest[slot] = flat
+        size, spread = abs(error), self.spread
+        miss, width = size if others else None, self.sensitivity * spread.deviation
+        if size > width and not outlier and len(offsets) >= _SLOT_POINTS and spread.count >= FEWEST_ERRORS:
+            outlier = self._is_outlier(value, level + offset + self._drift(start), offset, width)
         if outlier and self.never_empty and value == 0 and not false_alarm:
             return miss
-        if not 1 < start.day < 26 and series.by_day and (edge := month_edge(start.date())):
-            self.edges[edge][start.date()].append(error if outlier else 0.0)
+        if edge := series.month_edges.get(position):
+            self.edges[edge][start.date()].append(error if outlier else None)
         if false_alarm:
             # A false alarm with a small error widens every slot's band. One with a large error widens only its own.
             usual = self.scale.back(level + offset + self._drift(start))
             self.false_alarms.append((None if abs(value - usual) < 0.4 * abs(usual) else slot, error))
-        if outlier:
-            self._learn_outlier(position, slot, offset, error)
+        # A value just inside the band does not end a run of outliers that it resembles.
+        repeats = self.run and 2 * abs(flat - offset - self.run[-1]) < size
+        if outlier or (repeats and 2 * size > width):
+            if not repeats and spread.count >= FEWEST_ERRORS:
+                # A series that has grown noisier widens its band step by step. An outage must not widen its own.
+                spread.add(min(size, width))
+            self._learn_outlier(position, slot, offset, error, width)
             return miss
         if others:
-            self._add_error(size)
-            # How much better the period before would have done as a forecast.
-            self.lag += 0.95 * size - abs(flat - offset - self.levels[-1])
-            self.levels.append(flat - offset)
-            levels = sorted(self.levels)
-            self.level = levels[_LEVEL_POINTS // 2] if len(levels) == _LEVEL_POINTS else median(levels)
+            spread.add(size)
+            levels = self.levels
+            self.lag += size - abs(error - (levels[-1] - level) / 2)
+            self.last = series.scaled[position] - offset
+            levels.append(flat - offset)
+            middle = sorted(levels)[_LEVEL_POINTS // 2] if len(levels) == _LEVEL_POINTS else median(levels)
+            mean, room = level + error / _LEVEL_MEAN_POINTS, _MEAN_ROOM * spread.noise
+            self.level = middle - room if mean < middle - room else middle + room if mean > middle + room else mean
         offsets.append(own)
         self.latest[slot] = flat
         if self.run or self.slot_outliers:
@@ -284,18 +313,16 @@ class _Model:
             self.slot_outliers.pop(slot, None)
         return miss
 
-    def _learn_outlier(self, position: int, slot: Hashable, offset: float, error: float) -> None:
-        level, width = self.level, self.width
-        if len(self.errors) >= _FEWEST_ERRORS:
-            # Counted at the band's edge, so that a series which has grown noisier widens its band step by step.
-            self._add_error(min(abs(error), width))
+    def _learn_outlier(self, position: int, slot: Hashable, offset: float, error: float, width: float) -> None:
+        level = self.level
         self.run.append(level + error)
         if len(self.run) >= self.settle:
             recent = self.run[-self.settle :]
             shift = median(recent) - level
-            steady = all(abs(x - level - shift) <= max(width, abs(shift) / 3) for x in recent)
-            if steady or len(self.run) >= 3 * self.settle:
+            steady = sum(abs(x - level - shift) <= max(width, abs(shift) / 3) for x in self.run)
+            if steady >= self.settle or len(self.run) >= 3 * self.settle:
                 self._set_level(recent * 2)
+                self.last = self.series.scaled[position] - offset
                 self.former, self.run, self.slot_outliers, self.latest = (position, level), [], {}, {}
                 return
         if self.season is not FLAT:
@@ -305,16 +332,6 @@ class _Model:
                 self.offsets[slot] += [offset + before, offset + error]
                 self.moved[slot] = offset
             self.slot_outliers[slot] = (position, error)
-
-    def _month_effect(self, day: date, edge: str) -> float:
-        """What this edge of the month added, if it added about the same in two of the last three months."""
-        months: dict[tuple[int, int], list[float]] = defaultdict(list)
-        for earlier, errors in self.edges[edge].items():
-            if (earlier.year, earlier.month) != (day.year, day.month):
-                months[earlier.year, earlier.month].append(median(errors))
-        effects = [max(days, key=abs) for days in months.values()][-3:]
-        typical = median(effects) if len(effects) > 1 else 0.0
-        return typical if sum(abs(effect - typical) <= abs(typical) / 4 for effect in effects) > 1 else 0.0
 
     def _slot_doubts(self, start: datetime, centre: float) -> tuple[list[float], list[float]]:
         """What else this slot may hold, as the `also` and the `reach` of `band`."""
@@ -332,7 +349,8 @@ class _Model:
         if series.by_day and (quiet := self._offset(start + (2 - start.weekday()) * DAY) - offset) > 0:
             # A quiet day is the least predictable. It may be quieter still, or like a working day short of doubling.
             also.append(-min(quiet, abs(self.scale.to(2 * abs(usual)) - centre)) / 8)
-            busy = min(self._edges_of(centre + quiet, self.width)[1], usual + 0.8 * abs(usual))
+            working = self.scale.back(centre + quiet)
+            busy = min(working + self.tolerance * abs(working), usual + 0.8 * abs(usual))
             reach.append(self.scale.to(busy) - centre)
         if series.counts:
             # A few rows in a period that is usually empty are nothing beside those of a busy one.
@@ -347,20 +365,18 @@ class _Model:
         centre = level + offset + self._drift(start)
         # Other plausible values, as distances from the forecast. Those in `also` get a band around them.
         also, reach = ([], []) if self.season is FLAT else self._slot_doubts(start, centre)
-        if self.season is FLAT and self.lag > 0:
-            # The series wanders, so the median of its last periods is behind it.
-            also.append(self.levels[-1] - level)
+        if self._wanders():
+            also.append(self.last + offset - centre)
         if self.slope:
             basis.append("the trend")
         if self.former:
             also.append(self.former[1] - level)
             basis.append("a recent change of level")
-        if self.series.by_day and (edge := month_edge(day)) and (effect := self._month_effect(day, edge)):
-            basis.append(edge)
+        if self.series.by_day and (edge := month_edge(day)):
+            effect, certain = month_effect(self.edges[edge], day)
+            basis += [edge] if effect else []
             centre += effect
-            # When a month ends on a weekend, some systems close it on the Friday and some on the day.
-            if day.day > 1 and (day.weekday() > 4 or (day + DAY).month == day.month):
-                also.append(-effect)
+            also += [] if certain else [-effect]
         if false_alarms := [1.15 * error for where, error in self.false_alarms if where in (None, slot)]:
             reach += false_alarms
             basis.append("alarms marked false")
@@ -370,9 +386,10 @@ class _Model:
             also += [*(self._offset(start + n * DAY) - offset for n in range(7)), *self.holiday_errors]
             ends.append(expected - 0.6 * abs(expected))
             basis.append("a holiday")
+        width = self.sensitivity * self.spread.deviation
         for distance in (min([0.0, *also]), max([0.0, *also])):
-            ends += self._edges_of(centre + distance, self.width)
-        low = min(ends)
+            ends += self._edges_of(centre + distance, width)
+        low = min(ends) if false_alarms else max(min(ends), min(self.scale.least, expected))
         if self.never_empty and low <= 0 and expected >= 30 and not false_alarms:
             low = 1.0
         return Band(expected, low, max(ends), ", ".join(basis))

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Sequence
 from datetime import date, datetime, timedelta
 from itertools import pairwise
-from statistics import median
 from typing import NamedTuple
 
 from airflow_dq.rules.scales import choose_scale
@@ -65,10 +64,13 @@ class Series:
 
     def __init__(self, history: Sequence[Observation], start: datetime, holidays: Container[date]) -> None:
         self.history, self.starts = history, [reading.start for reading in history]
-        self.step = timedelta(seconds=median([(b - a).total_seconds() for a, b in pairwise(self.starts[-30:])]))
+        steps = sorted([b - a for a, b in pairwise(self.starts[-30:])])
+        self.step = (steps[len(steps) // 2] + steps[(len(steps) - 1) // 2]) / 2
         self.by_day = self.step < 4 * DAY
         self.seasons = _seasons(self.step, start - self.starts[0])
         self.holidays = holidays if self.by_day else ()
+        days = enumerate(self.starts if self.by_day else ())
+        self.month_edges = {at: month_edge(start.date()) for at, start in days if not 1 < start.day < 26}
         self.values = values = [reading.value for reading in history]
         self.counts = min(values) >= 0 and not any(value % 1 for value in values)
         seasonal = self.seasons[0] is not FLAT and not self.counts
@@ -86,7 +88,9 @@ class Series:
         self.scaled = list(map(self.scale.to, values))
         changes = sorted([abs(b - a) for a, b in pairwise(self.scaled)])
         # Only a fault is further than this from the period before it.
-        self.largest_change = changes[int(0.97 * (len(changes) - 1))]
+        usual = int(0.97 * (len(changes) - 1))
+        self.largest_change = changes[usual]
+        self.mean_change = sum(changes[: usual + 1]) / len(changes)
 
     def like_periods(self, slots: Sequence[Hashable], lag: int = 1, last: int = 0) -> list[tuple[int, int]]:
         """The positions of normal periods that are `lag` apart in their slot, newest first: all, or the `last` few."""

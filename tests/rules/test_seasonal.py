@@ -1,3 +1,4 @@
+import math
 import random
 from datetime import UTC, date, datetime, timedelta
 
@@ -65,6 +66,18 @@ def test_a_month_end_peak_is_learned_and_is_still_odd_in_mid_month():
     assert flagged(scaled(readings, 1 / 3, [120]), 119) == [120]
 
 
+def test_two_faults_on_the_first_of_a_month_do_not_fail_the_next_one():
+    february, march, april = 31, 60, 91
+    assert flagged(scaled(series(week, 92), 0.4, [february, march]), 91) == []
+    assert flagged(scaled(series(week, 122), 2, [march, april]), 121) == []
+
+
+def test_a_month_end_peak_that_was_missing_once_is_still_required():
+    history = series(lambda start: week(start) * (3 if (start + DAY).day == 1 else 1), 120)
+    history[59] = history[59]._replace(value=1000.0, incident=True)
+    assert forecast(history, MONDAY + 120 * DAY).score(1000) < -1
+
+
 def test_an_incident_does_not_spoil_the_same_day_a_week_later():
     assert flagged(scaled(series(week, 50), 0.5, [30]), 14) == [30]
     assert flagged(scaled(series(week, 60), 0.5, [30, 37]), 14) == [30, 37]
@@ -81,6 +94,16 @@ def test_the_repair_of_an_outage_long_enough_to_be_settled_on_passes():
 def test_a_lasting_shift_is_settled_on_and_a_drop_from_the_new_level_is_caught():
     readings = scaled(scaled(series(week, 70), 2, range(30, 70)), 0.5, [58])
     assert flagged(readings, 14) == [30, 31, 32, 33, 34, 58]
+
+
+def test_an_outage_does_not_widen_its_own_band():
+    readings = scaled(series(lambda _: 1000, 24 * 8 + 20, HOUR, noise=0.05), 0.5, range(24 * 8, 24 * 9))
+    history = [r._replace(incident=n >= 24 * 8) for n, r in enumerate(readings)]
+    assert forecast(history, readings[-1].start + HOUR).score(500) < -1
+
+
+def test_a_new_level_at_the_edge_of_the_band_is_settled_on():
+    assert flagged(plain([14] * 40 + [7, 8, 8, 9, 8, 7, 8, 9, 7, 8]), 40) == [40, 41, 42, 44]
 
 
 def test_emptiness_never_becomes_normal_where_rows_are_counted():
@@ -147,6 +170,18 @@ def test_a_noisy_amount_may_not_be_zero_or_negative(seed):
     assert forecast(history, MONDAY + 100 * DAY).low > 0
 
 
+def test_a_short_noisy_measurement_may_near_zero_and_cross_it_only_from_close_by():
+    values = [9.4, 11.1, 12.8, 10.6, 8.3, 6.1, 7.2, 10.0, 13.3, 12.2, 8.9, 6.7, 9.4, 11.7, 8.3, 5.6, 7.8, 5.0]
+    band = forecast(plain(values), MONDAY + 18 * DAY)
+    assert band.score(0) < -1 < band.score(0.6) and band.score(5.0 * 1.8 + 32) > 1
+    assert abs(forecast(plain([*values, 3.3, 1.1]), MONDAY + 20 * DAY).score(-1.7)) < 1
+
+
+def test_a_rise_in_the_second_week_is_not_taken_for_a_trend():
+    values = [5.0, 4.4, 5.6, 6.1, 5.0, 4.4, 6.1, 8.9, 10.6, 12.2, 11.7, 13.3, 12.8, 13.9]
+    assert "trend" not in forecast(plain(values), MONDAY + 14 * DAY).basis
+
+
 def test_the_band_of_a_wandering_series_leans_towards_its_last_value():
     history = wandering(1, [0] * 100)
     expected = forecast(history, MONDAY + 100 * DAY).expected
@@ -163,6 +198,20 @@ def test_a_fault_before_the_first_verdict_hides_no_later_one(position, factor, t
     assert abs(band.score(usual)) < 1 < min(-band.score(0.6 * usual), band.score(2 * usual))
 
 
+def test_several_faults_before_the_first_verdict_hide_no_later_one():
+    readings = scaled(scaled(series(week, 22), 2, [2, 10]), 0.3, [8])
+    band = forecast(readings, MONDAY + 22 * DAY)
+    assert abs(band.score(1000)) < 1 < min(-band.score(600), band.score(2000))
+
+
+def test_noise_is_averaged_out_of_the_forecast():
+    rng = random.Random(3)
+    readings = plain([round(rng.gauss(week(MONDAY + n * DAY) / 5, 14)) for n in range(140)])
+    weekdays = [n for n in range(100, 140) if n % 7 < 5]
+    errors = [forecast(readings[:n], readings[n].start).expected - 200 for n in weekdays]
+    assert math.hypot(*errors) / math.sqrt(len(errors)) < 14 * 0.7
+
+
 def test_a_step_in_the_first_week_does_not_hide_the_season():
     readings = scaled(series(week, 40), 0.6, range(4))
     assert flagged(scaled(readings, 0.6, [30]), 21) == [30]
@@ -171,6 +220,12 @@ def test_a_step_in_the_first_week_does_not_hide_the_season():
 def test_a_quiet_day_may_be_as_busy_as_a_working_day_but_no_busier():
     band = forecast(series(lambda start: 700 if start.weekday() > 4 else 1000, 33), MONDAY + 33 * DAY)
     assert abs(band.score(1050)) < 1 < band.score(1300)
+
+
+def test_a_quiet_day_that_is_below_its_forecast_may_not_double():
+    band = forecast(series(lambda start: 800 if start.weekday() > 4 else 1000, 68, noise=0.05), MONDAY + 68 * DAY)
+    assert band.score(2 * 0.85 * band.expected) > 1 > band.score(1000)
+    assert band.high < 1200
 
 
 def test_a_weekend_need_not_follow_the_working_days_up():

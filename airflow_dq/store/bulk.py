@@ -93,7 +93,7 @@ def _select(table: sa.Table, columns: _Columns) -> sa.Select[*tuple[Any, ...]]:
     def values(name: str, differs: bool) -> sa.ColumnElement[Any]:
         kind, given = table.c[name].type, sa.bindparam(f"each_{name}", type_=sa.Text)
         elements = _elements(given) if differs else sa.cast(given, sa.Text)
-        if differs and isinstance(kind, sa.LargeBinary):
+        if isinstance(kind, sa.LargeBinary):
             starts = _elements(sa.bindparam(f"start_{name}", type_=sa.Text))
             joined = sa.bindparam(f"joined_{name}", type_=kind)
             return sa.func.substr(sa.cast(joined, kind), sa.cast(starts, sa.Integer), sa.cast(elements, sa.Integer))
@@ -113,11 +113,11 @@ def _parameters(connection: sa.Connection, table: sa.Table, rows: Rows) -> tuple
         kind, values = table.c[name].type, list(given)
         if isinstance(kind, sa.TypeDecorator):
             values = _processed(kind, values, connection.dialect)
-        elif isinstance(kind, sa.LargeBinary) and values != [None] * len(rows):
+        elif isinstance(kind, sa.LargeBinary):
             # JSON has no bytes, so they go as one value, which is cut up again by their lengths.
             parameters[f"joined_{name}"], values = b"".join(values), list(map(len, values))
             parameters[f"start_{name}"] = _json(list(accumulate(values[:-1], initial=1)))
-        differs = f"joined_{name}" in parameters or values != values[:1] * len(values)
+        differs = isinstance(kind, sa.LargeBinary) or values != values[:1] * len(values)
         parameters[f"each_{name}"] = _json(values) if differs else _text(values[0])
         columns.append((name, differs))
     return tuple(columns), parameters

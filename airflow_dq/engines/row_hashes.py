@@ -5,7 +5,10 @@ from typing import Any
 from sqlglot import exp
 
 MOST_SORTED = 25_000_000
-"""How many hashes the worker takes in and sorts: 200 MB. An engine's own grouping is slower, but can spill to disk."""
+"""How many hashes the worker takes in and sorts: 200 MB, and twice that while Spark's batches are joined.
+
+An engine's own grouping is slower, but can spill to disk.
+"""
 
 
 def hashes(rows: exp.Select, call: str) -> exp.Select:

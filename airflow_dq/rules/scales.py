@@ -28,7 +28,7 @@ class Scale(NamedTuple):
     to: Callable[[float], float]
     back: Callable[[float], float]
     least: float = -math.inf
-    """No band on this scale goes lower."""
+    """A band on this scale goes no lower, unless the tolerance around its forecast does."""
 
 
 _PLAIN = Scale(float, float)

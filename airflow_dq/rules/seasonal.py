@@ -1,8 +1,8 @@
 """What a series is expected to do next: the arithmetic behind the `anomaly` rule and the volume check.
 
 The history is walked once for each season that it may have, oldest first. Each point is forecast without itself, so
-the band's width comes from errors that were really made, and a point outside the band is kept out of everything
-learned afterwards. The level and the season are running means, which average out noise, held close to medians of the
+the band's width comes from errors that were really made, and a point well outside the band is kept out of everything
+learned later. The level and the season are running means, which average out noise, held close to medians of the
 last few points, which follow a real change quickly. It is plain Python: one forecast takes well under the time that
 handing such short lists to numpy would.
 """
@@ -233,8 +233,8 @@ class _Model:
         fall = rise = self.tolerance * abs(value)
         if self.series.counts:
             # Small counts wobble by about their square root. Half or twice the count is never a wobble.
-            fall = max(fall, min(_COUNT_FALL * math.sqrt(value), 2.5 * fall))
-            rise = max(rise, min(_COUNT_RISE * math.sqrt(value), 4 * rise))
+            fall = max(fall, min(_COUNT_FALL * math.sqrt(value), 2.5 * fall, 0.45 * value))
+            rise = max(rise, min(_COUNT_RISE * math.sqrt(value), 4 * rise, 0.9 * value))
         return min(self.scale.back(centre - width), value - fall), max(self.scale.back(centre + width), value + rise)
 
     def _is_outlier(self, value: float, centre: float, offset: float, width: float) -> bool:
@@ -389,7 +389,8 @@ class _Model:
         width = self.sensitivity * self.spread.deviation
         for distance in (min([0.0, *also]), max([0.0, *also])):
             ends += self._edges_of(centre + distance, width)
-        low = min(ends) if false_alarms else max(min(ends), min(self.scale.least, expected))
+        least = min(self.scale.least, expected - self.tolerance * abs(expected))
+        low = min(ends) if false_alarms else max(min(ends), least)
         if self.never_empty and low <= 0 and expected >= 30 and not false_alarms:
             low = 1.0
         return Band(expected, low, max(ends), ", ".join(basis))

@@ -273,3 +273,16 @@ def test_any_history_gives_a_band_that_holds_its_expected_value(points, step):
     history = [Observation(MONDAY + n * step, value, incident) for n, (value, incident) in enumerate(points)]
     band = forecast(history, MONDAY + len(points) * step)
     assert band.low <= band.expected <= band.high
+
+
+@pytest.mark.parametrize("tolerance", [0.15, 0.3, 0.45])
+@pytest.mark.parametrize("count", [2, 6, 16])
+def test_a_small_count_that_halves_or_doubles_is_beyond_a_smaller_tolerance(count, tolerance):
+    band = forecast(series(lambda start: count, 30, noise=0), MONDAY + 30 * DAY, tolerance=tolerance)
+    assert band.score(count / 2) < -1 and band.score(count * 2) > 1
+
+
+def test_the_tolerance_holds_when_a_trend_takes_the_forecast_below_zero():
+    values = [11.8, 14.9, 13.4, 9.3, 8.2, 13.4, 6.0, 11.6, 3.8, 4.7, 8.3, 3.6, 4.9, 0, 1.6, 0, 2.1, 0.1, 0.8, 2.3]
+    band = forecast([Observation(MONDAY + n * DAY, value) for n, value in enumerate(values)], MONDAY + 20 * DAY)
+    assert band.expected < 0 and -1 < band.score(1.1 * band.expected) < 0

@@ -127,7 +127,8 @@ class SparkEngine(RemoteEngine):
         hashed = hashes(rows, "xxhash64({})")
         with self.running(table.dataset.timeout):
             schema = self._with_frame(self.sql(rows), lambda frame: frame.schema)
-            if " collate " in schema.simpleString():  # Texts that a collation holds equal have different hashes.
+            # Texts that a collation holds equal have different hashes, and so have maps that differ only in order.
+            if re.search(" collate |map<", schema.simpleString()):
                 return False
             if at_most < self._call(lambda session: most_collected(session.spark)):
                 table.log.append(sql := self.sql(hashed))

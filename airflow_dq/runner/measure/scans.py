@@ -81,7 +81,10 @@ class Scans:
     def _proves_unique(self, need: Duplicates, known: Answers) -> bool:
         """Most keys are unique, which an engine may be able to show without grouping them."""
         count = need.rows and (known.get(need.rows) or self._answers.get(need.rows))
-        at_most = sum(count.values.values()) if count and not count.error else math.inf
+        if count and count.error:
+            return False
+        # With several keys for a period, the scan also reads combinations that are of no period, and are not counted.
+        at_most = sum(count.values.values()) if count and len(self._span.keys) < 2 else math.inf
         if len(need.keys) == 1 and at_most < LEAST_HASHED:
             return False
         table, started = self._table, time.monotonic()
@@ -91,9 +94,9 @@ class Scans:
         try:
             if not table.engine.proves_unique(table, table.scan(keys, *self._span.filters, need.filter), at_most):
                 return False
-        except (Cancelled, ConnectionFault) as error:
+        except Cancelled as error:
             answer.error = error
-        except MeasurementError:  # Not every type or server that can group has a hash.
+        except MeasurementError:  # Not every type or server has a hash. After a connection fault, grouping retries.
             return False
         answer.sql, answer.seconds = tuple(table.log[logged:]), time.monotonic() - started
         self._answers[need] = answer

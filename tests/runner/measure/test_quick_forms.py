@@ -13,6 +13,7 @@ from airflow_dq import metrics as m
 from airflow_dq.engines import duckdb as duckdb_engine
 from airflow_dq.engines.duckdb import DuckDbEngine
 from airflow_dq.engines.spark import keys as spark_keys
+from airflow_dq.model.errors import ConnectionFault
 from airflow_dq.runner.measure import scans
 from airflow_dq.sql.transpiler import parse, types
 from tests.support.checks import Checker
@@ -101,6 +102,43 @@ def test_spark_finds_a_duplicate_in_another_partition_with_or_without_a_shuffle(
         assert result.value == (twin is not None)
         if twin is None:
             assert ("REPARTITION" in result.sql[-1]) == (most_sorted < 20_000) and "xxhash64" in result.sql[-1]
+
+
+@pytest.mark.slow
+@on("spark")
+def test_spark_groups_a_key_that_has_a_map_even_if_it_may_hash_one(warehouse, store):
+    pytest.importorskip("pyspark", "4")
+
+    def engine_for(dataset):
+        engine = warehouse.engine_for(dataset)
+        engine.fetch("SET spark.sql.legacy.allowHashOnMapType = true")
+        return engine
+
+    query = "SELECT IF(id = 0, map(1, 1, 2, 2), map(2, 2, 1, 1)) AS a, 1 AS b FROM range(2)"
+    assert Checker(store, engine_for).values(warehouse.dataset(query=query), m.DuplicateCount(["a", "b"])) == [1]
+
+
+def test_a_key_is_still_measured_after_a_connection_fault_in_its_hashes(checker, monkeypatch):
+    def lost(*_):
+        raise ConnectionFault("the connection was reset")
+
+    monkeypatch.setattr(DuckDbEngine, "proves_unique", lost)
+    assert checker.values(Dataset("t", query="SELECT 1 AS a, 2 AS b FROM range(3)"), m.DuplicateCount(["a", "b"])) == [
+        2
+    ]
+
+
+def test_a_backfill_sorts_no_more_hashes_than_the_limit(checker, monkeypatch):
+    sorted_, all_differ = [], duckdb_engine.all_differ
+    monkeypatch.setattr(duckdb_engine, "MOST_SORTED", 3)
+    monkeypatch.setattr(duckdb_engine, "all_differ", lambda found: sorted_.append(len(found)) or all_differ(found))
+    # The scan of both days also reads 1 January and 31 February.
+    query = "SELECT *, 1 AS a, 2 AS b FROM (VALUES (1), (2)) AS x(m), (VALUES (1), (31)) AS y(d)"
+    partition = {"m": "{{ ds[5:7] }}", "d": "{{ ds[8:] }}"}
+    dataset = Dataset("t", query=query, dialect="duckdb", partition=partition)
+    checker.backfill(dataset, [Check(m.DuplicateCount(["a", "b"]), max=0)], ["2013-01-31", "2013-02-01"])
+    assert [each.result.value for each in checker.store.results()] == [0, 0]
+    assert max(sorted_, default=0) <= 3
 
 
 def test_a_collation_that_a_database_file_declares_counts_in_a_key(store, tmp_path):

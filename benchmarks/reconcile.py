@@ -3,9 +3,9 @@
     python -m benchmarks.reconcile [--rows 10000000]
 
 The copy has 25 rows dropped, 25 doubled, 25 altered and 25 added. Every row that either engine hands to Python is
-counted, checksums too. The memory is this process's peak, with Airflow and DuckDB in it and PostgreSQL outside.
+counted, checksums too. The memory is this process's peak, with DuckDB in it and PostgreSQL outside.
 The baseline is the least that comparing in Python costs: fetching both sides, and throwing the rows away.
-The times are CPU time, with the server's. The comparison's includes importing Airflow to look up the connection.
+The times are CPU time, with the server's.
 """
 
 import argparse

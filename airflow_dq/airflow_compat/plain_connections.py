@@ -61,7 +61,8 @@ def parse(conn_id: str, uri: str) -> PlainConnection | None:
     except ValueError:
         return None
     extra = dict(parse_qsl(parts.query, keep_blank_values=True))
-    if extra.keys() - _EXTRAS:
+    # Airflow 3.1 reads an empty password as none, which lets `PGPASSWORD` apply. Later versions keep it.
+    if extra.keys() - _EXTRAS or parts.password == "":
         return None
     login, password = (each and unquote(each) for each in (parts.username, parts.password))
     return PlainConnection(conn_id, parts.hostname, port, login, password, unquote(parts.path[1:]), extra)

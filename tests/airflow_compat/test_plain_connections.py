@@ -18,7 +18,7 @@ TEXTS = st.text(max_size=6).map(lambda text: quote(text, safe=":!$&*+,;="))
 URIS = st.builds(
     "{}://{}{}{}{}{}".format,
     st.sampled_from(["postgres", "postgresql"]),
-    st.just("") | st.builds("u{}@".format, TEXTS) | st.builds("{}:{}@".format, TEXTS, TEXTS),
+    st.just("") | st.builds("{}u@".format, TEXTS) | st.builds("{}:{}p@".format, TEXTS, TEXTS),
     st.sampled_from(["127.0.0.1", "LocalHost"]),
     st.sampled_from(["", ":5432"]),
     st.just("") | st.text(max_size=6).map(lambda text: f"/{quote(text, safe='')}"),
@@ -53,6 +53,7 @@ def test_a_plain_uri_has_the_parts_that_airflow_finds(uri):
         "postgres://%2Ftmp%2Fsockets/shop",
         "postgres://https://127.0.0.1/shop",
         "postgres://ann:a@b@127.0.0.1/shop",
+        "postgres://ann:@127.0.0.1/shop",
     ],
 )
 def test_anything_else_is_left_to_airflow(uri):
@@ -79,7 +80,10 @@ def _dsn(connection):
 
 
 @pytest.mark.slow
-def test_a_check_of_postgres_loads_no_airflow(postgres, tmp_path):
+@pytest.mark.parametrize("absent", ["psycopg", "psycopg2"])
+def test_a_check_of_postgres_loads_no_airflow_with_either_driver(postgres, tmp_path, monkeypatch, absent):
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules['{absent}'] = None")
+    monkeypatch.syspath_prepend(tmp_path)
     uri = replace(postgres, extra="application_name=environment").uri
     values, loaded = check(tmp_path, NAMED.format("environment"), DATASET, AIRFLOW_CONN_PLAIN=uri)
     assert (values, "airflow" in loaded) == ([0], False)

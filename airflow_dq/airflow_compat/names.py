@@ -61,6 +61,7 @@ OPTIONAL = {
     **_in("DagBag", "airflow.dag_processing.dagbag", "airflow.models.dagbag"),
     **_in("BundleDagBag", "airflow.dag_processing.dagbag", "airflow.models.dagbag"),
     **_in("DagBundlesManager", "airflow.dag_processing.bundles.manager"),
+    **_in("ProvidersManager", "airflow.providers_manager"),
     **_in("get_bagged_dag", "airflow.utils.cli"),
     "policy manager": ("airflow.settings:get_policy_plugin_manager", "airflow.settings:POLICY_PLUGIN_MANAGER"),
     **{

@@ -14,6 +14,7 @@ from airflow_dq.airflow_compat import names
 _FORMER = {("api", "base_url"): ("webserver", "base_url"), ("api", "port"): ("webserver", "web_server_port")}
 # Airflow expands variables, the home folder and interpolations.
 _EXPANDED = re.compile(r"[$%{}]|^~")
+_INDIRECT = ("_cmd", "_secret")
 
 
 class _NotPlain(Exception):
@@ -27,7 +28,13 @@ def get(section: str, key: str) -> str | None:
             return _plain(section, key)
         except (_NotPlain, configparser.Error, UnicodeError):
             pass
-    value: str | None = names.find("conf").get(section, key, fallback=None)
+    conf = names.find("conf")
+    # Airflow 3.1 ignores these forms of a provider's option until it has loaded the providers, as its own commands do.
+    if not getattr(conf, "providers_configuration_loaded", True) and any(
+        conf.has_option(section, key + suffix) for suffix in _INDIRECT
+    ):
+        names.find("ProvidersManager")().initialize_providers_configuration()
+    value: str | None = conf.get(section, key, fallback=None)
     return value
 
 
@@ -57,7 +64,7 @@ def _plain(section: str, key: str) -> str | None:
     def written(section: str, key: str) -> str | None:
         return os.environ.get(f"AIRFLOW__{section}__{key}".upper(), file.get(section, key, fallback=None))
 
-    others = [(section, f"{key}_cmd"), (section, f"{key}_secret"), *filter(None, [_FORMER.get((section, key))])]
+    others = [*((section, key + suffix) for suffix in _INDIRECT), *filter(None, [_FORMER.get((section, key))])]
     value, in_test_mode = written(section, key), (written("core", "unit_test_mode") or "false").lower() != "false"
     if in_test_mode or any(written(*each) is not None for each in others):
         raise _NotPlain

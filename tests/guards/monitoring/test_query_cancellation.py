@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from airflow_dq import Dataset
@@ -32,6 +33,13 @@ SLEEPING = {
 }
 
 
+def name_of(process):
+    """None if it has ended, as the backend of the test's last poll may just have."""
+    with suppress(psutil.NoSuchProcess):
+        return process.name()
+    return None
+
+
 def stop(work, once, on_kill=lambda: None):
     """Run the work, and stop it once the condition holds. Gives what is said to be left running."""
     from airflow_dq.guards.monitoring.task_killer import TaskKiller, WorkStopped
@@ -39,7 +47,7 @@ def stop(work, once, on_kill=lambda: None):
     class Killer(TaskKiller):
         def _processes(self):
             """Without xdist, this process started the server, so a new backend would count as the work's child."""
-            return {each for each in super()._processes() if each.as_dict(["name"])["name"] != "postgres"}
+            return {each for each in super()._processes() if name_of(each) not in ("postgres", None)}
 
     killer = Killer(SimpleNamespace(on_kill=on_kill))
 

@@ -1,5 +1,6 @@
 """The running task instance: its task, its state store, how it was resumed, and its timeout."""
 
+import re
 import signal
 import sys
 import threading
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import airflow
 from airflow.sdk import BaseOperator, Context
 
 from airflow_dq.airflow_compat import names
@@ -23,6 +25,11 @@ PAUSES: tuple[type[BaseException], ...] = (
 def has_state_store() -> bool:
     """Whether Airflow keeps values for a task instance through a clear. It does from 3.3."""
     return "task_state_store" in Context.__annotations__
+
+
+def can_nest_alias_extras() -> bool:
+    """Before 3.1.3, Airflow fails a task whose event for an `AssetAlias` has a mapping or a list in its extra."""
+    return not re.match(r"3\.1\.[012]\b", airflow.__version__)
 
 
 def running_task(context: Context) -> Any:

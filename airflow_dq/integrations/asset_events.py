@@ -5,6 +5,7 @@ from typing import Any
 
 from airflow.sdk import Asset, Context
 
+from airflow_dq.airflow_compat.task_instance import can_nest_alias_extras
 from airflow_dq.model.result import Verdict
 
 _NAMED = 5
@@ -28,7 +29,7 @@ def mark_assets(context: Context, verdict: Verdict) -> None:
         if isinstance(outlet, Asset):
             # A new mapping, as the task's own code may have put one here that it still uses.
             events[outlet].extra = {**events[outlet].extra, "dq": summary}
-    for event in events.values():
+    for event in events.values() if can_nest_alias_extras() else ():
         for added in event.asset_alias_events:
             added.extra = {**added.extra, "dq": summary}
 

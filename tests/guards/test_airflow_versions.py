@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from airflow_dq.airflow_compat import features
+from airflow_dq.guards.resume.airflow_api import RecheckError
 from airflow_dq.store.database import Store
 from airflow_dq.store.features import audit
 from tests.support.airflow import until
@@ -36,7 +37,8 @@ def runs(airflow):
     (airflow.home / "versions.csv").write_text("id,x\n1,1\n2,\n")
     (airflow.config_dir / "versions.yaml").write_text(GUARDS_FILE)
     add_dags(airflow, "versions")
-    yield {name: airflow.trigger(name, DAY) for name in ("versions_watch", "versions_resume", "managed_versions")}
+    names = ("versions_watch", "versions_resume", "versions_pair", "managed_versions")
+    yield {name: airflow.trigger(name, DAY) for name in names}
     (airflow.config_dir / "versions.yaml").unlink()
 
 
@@ -116,7 +118,19 @@ def test_a_recheck_hands_over_what_the_work_made(resumed):
     assert journal(resumed, "load") == ["truncate", "work"]
     assert journal(resumed, "mapped") == journal(resumed, "branch") == ["work"]
     assert (resumed.xcom("load"), resumed.xcom("load", "batch"), resumed.xcom("mapped", map_index=0)) == (DAY, "a", 7)
-    assert [extra["rows"] for extra in resumed.asset_events("load")] == [2]
+    summaries = {extra["rows"]: "dq" in extra for extra in resumed.asset_events("load")}
+    assert summaries == {2: True, 3: version("apache-airflow-core") not in ("3.1.0", "3.1.1", "3.1.2")}
+
+
+def test_resuming_one_mapped_instance_leaves_the_other_alone(runs):
+    run = runs["versions_pair"].wait()
+    if version("apache-airflow-core") == "3.1.0":  # It would clear both, as the manual says.
+        with pytest.raises(RecheckError, match=r"would also clear pair\[1\]"):
+            ask(run, "pair", 0, override_reason="A known outage")
+    else:
+        ask(run, "pair", 0, override_reason="A known outage")
+        assert run.wait().states["pair[0]"] == "success"
+    assert (run.wait().states["pair[1]"], run.tasks["pair[1]"].try_number) == ("failed", 1)
 
 
 def test_an_override_lets_the_task_through_and_is_recorded(resumed):

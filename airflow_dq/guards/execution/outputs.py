@@ -84,6 +84,7 @@ def restore(context: Context, kept: dict[str, Any]) -> TaskOutput:
         if saved["partitions"]:
             event.partition_keys.update(saved["partitions"])
         for added in saved["added"]:
-            event.add(Asset(**added["dest_asset_key"], extra=added["dest_asset_extra"]), added["extra"])
+            asset_extra = added.get("dest_asset_extra", {})  # Airflow records it from 3.1.4.
+            event.add(Asset(**added["dest_asset_key"], extra=asset_extra), added["extra"])
     skip = None if kept["skip"] is None else DownstreamTasksSkipped(tasks=deserialize(kept["skip"]))
     return TaskOutput(unpack(kept["value"]), skip)

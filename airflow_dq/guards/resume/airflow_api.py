@@ -59,6 +59,11 @@ class TaskApi:
         found = self._clear([own], dry_run=True, include_downstream=True)
         return [each for each in found if each["state"] == "upstream_failed"]
 
+    def siblings_cleared_with(self, instances: list[Any]) -> list[int]:
+        """The task's other map indexes that this clear would take too. Airflow 3.1.0 adds them to one of many tasks."""
+        found = self._clear(instances, dry_run=True) if self.map_index >= 0 else []
+        return sorted({each["map_index"] for each in found if each["task_id"] == self.task_id} - {self.map_index})
+
     def clear(self, instances: list[Any]) -> Any:
         """Clear those of the instances that are still failed. Gives them as they are afterwards."""
         return self._clear(instances, dry_run=False) if instances else []

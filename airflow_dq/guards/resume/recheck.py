@@ -79,7 +79,12 @@ def _request(
 
     blocked = _blocked_instance(task, state)
     # A dry run of the clear, so that someone who may not clear is refused before anything is written.
-    held_back = task.upstream_failed()
+    to_clear = [blocked, *task.upstream_failed()]
+    if siblings := task.siblings_cleared_with(to_clear):
+        raise RecheckError(
+            f"{task.name} was not resumed, because this Airflow would also clear {task.task_id}[{siblings[0]}], whose"
+            " work would then run again. Upgrade Airflow, or clear them all"
+        )
     request = Request(after_try=blocked["try_number"], override=override, who=who, pending=True)
     # An interrupted request stays pending even if this one fails, as its clear may yet arrive.
     earlier = Request.model_validate(state.get(REQUEST_KEY) or WITHDRAWN)
@@ -88,7 +93,7 @@ def _request(
     write(request)
     try:
         _require_time(deadline)
-        cleared: list[Any] = task.clear([blocked, *held_back])
+        cleared: list[Any] = task.clear(to_clear)
     except RecheckError as error:
         if not _changed_nothing(task, blocked, error):
             raise RecheckError(f"{error}. {_UNSETTLED}") from None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, task
+from airflow.sdk import DAG, Asset, AssetAlias, task
 
 from airflow_dq import Check, Dataset, Suite, guard
 from airflow_dq import metrics as m
@@ -18,7 +18,7 @@ from airflow_dq.sensors import ResultSensor
 from tests.support.guarded import CancellableWait, Deferring, note, suite
 
 HOME = Path(os.environ["AIRFLOW_HOME"])
-LOADED = Asset("versions_loaded")
+LOADED, ALIAS = Asset("versions_loaded"), AssetAlias("versions_alias")
 TOO_LONG = Check(m.RunDuration(), max=2, action="block")
 
 
@@ -40,11 +40,12 @@ def work(value=None):
 
 with DAG("versions_resume", default_args={"retries": 1, "retry_delay": timedelta(0)}):
 
-    @task(outlets=[LOADED], pre_execute=lambda context: note("truncate", context))
+    @task(outlets=[LOADED, ALIAS], pre_execute=lambda context: note("truncate", context))
     def load(day, ti=None, outlet_events=None):
         note("work")
         ti.xcom_push("batch", "a")
         outlet_events[LOADED].extra = {"rows": 2}
+        outlet_events[ALIAS].add(Asset("versions_aliased"), extra={"rows": 3})
         return day
 
     loaded = guard(load("{{ ds }}"), pre=suite("versions_raw"), post=complete("load"))
@@ -57,6 +58,11 @@ with DAG("versions_resume", default_args={"retries": 1, "retry_delay": timedelta
         task_id="operator", suites=suite("versions_operator", passes=False), pre_execute=lose_private_names
     )
     work.override(task_id="from_file")()
+
+
+with DAG("versions_pair"):
+    pair = guard(work.override(task_id="pair").expand(value=[1, 2]), post=suite("versions_pair", passes=False))
+    pair >> EmptyOperator(task_id="after")
 
 
 with DAG("versions_watch", default_args={"retries": 1, "retry_delay": timedelta(0)}):

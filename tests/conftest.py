@@ -31,4 +31,6 @@ def pytest_collection_modifyitems(items):
     """A file's tests share fixtures, so they go to one worker. So do all the files that use the one Airflow."""
     with_airflow = {item.path for item in items if "airflow" in item.fixturenames}
     for item in items:
+        if "airflow" in item.fixturenames:
+            item.add_marker(pytest.mark.scheduler)
         item.add_marker(pytest.mark.xdist_group("airflow" if item.path in with_airflow else item.nodeid.split("::")[0]))

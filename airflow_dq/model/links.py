@@ -32,5 +32,5 @@ def page_path(base_url: str, path: str, /, **query: object) -> str:
 
 
 def page_link(base_url: str, path: str, /, **query: object) -> str:
-    """A page within Airflow's navigation, which frames whatever path follows the view's route."""
+    """A page within Airflow's navigation. The frame shows the path that follows the view's route."""
     return airflow_link(base_url, "plugin", ROUTES["nav"]) + page_path(base_url, path, **query)

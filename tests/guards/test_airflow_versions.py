@@ -9,12 +9,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from airflow_dq.airflow_compat import features
 from airflow_dq.guards.resume.airflow_api import RecheckError
+from airflow_dq.model.links import page_link
 from airflow_dq.store.database import Store
 from airflow_dq.store.features import audit
 from tests.support.airflow import until
+from tests.support.browser import log_in
 from tests.support.guarded import add_dags, ask, journal, results
 from tests.support.ui import text
 
@@ -103,6 +106,20 @@ def test_the_pages_show_the_block(airflow, blocked):
     assert len(plugin["external_views"]) == 5
     links = airflow.api("GET", f"/dags/{blocked.dag_id}/dagRuns/{blocked.run_id}/taskInstances/load/links")
     assert links["extra_links"]["Data quality"].endswith("/plugin/task-instance-quality")
+
+
+@pytest.mark.skipif(version("apache-airflow-core") == "3.1.0", reason="it opens no page in a browser")
+def test_an_alerts_link_and_a_reload_open_the_page_that_the_address_names(airflow, blocked, page):
+    check_key = results(blocked, "load")[-1].result.check_key
+    pages = log_in(page, page_link(airflow.url, "/check", key=check_key))
+    heading = pages.get_by_role("heading", level=1)
+    expect(heading).to_contain_text("null_count(x)")
+    pages.get_by_role("link", name="Catalog", exact=True).click()
+    expect(page).to_have_url(page_link(airflow.url, "/catalog"))
+    page.reload()
+    expect(heading).to_have_text("Catalog")
+    pages.get_by_role("navigation", name="Quality").get_by_role("link").first.click()
+    expect(heading).to_have_text("Data quality")
 
 
 def test_the_catalog_and_the_audit_are_kept(airflow, blocked):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from airflow_dq.airflow_compat import features
 from airflow_dq.store.database import Store
 from airflow_dq.store.features import audit, profiles, queue
 from tests.support.airflow import ROOT, DagRun
@@ -91,6 +92,8 @@ def cleared(run, task_id):
 
 @pytest.fixture(scope="module")
 def cycles(airflow):
+    if refusal := features.REPLAY_JOBS.refusal():
+        pytest.skip(refusal)
     folder = airflow.home / "cycles"
     folder.mkdir()
     (folder / "source.csv").write_text("id,amount\n1,5\n2,6\n3,7\n4,-8\n")

@@ -32,18 +32,23 @@
     else window.frameElement.addEventListener("load", go, { once: true });
   });
 
-  // Airflow's address does not follow the frame of a tab, so its fragment does, and a reload comes back to this page.
-  if (inTab && method === "GET") {
+  // Airflow's address is made to name the framed page, so that a link or a reload comes to it. A tab has it in the
+  // fragment. The entry in the navigation has it after the route, where Airflow itself reads it only from 3.3.2.
+  const route = framed && window.parent.location.pathname.match(/^.*?\/plugin\/quality(?=\/|$)/)?.[0];
+  if ((inTab || route) && method === "GET") {
     const frame = window.frameElement;
     const { location: outside, history } = window.parent;
-    const kept = outside.hash.slice(1);
+    const here = location.pathname + location.search;
+    const kept = inTab ? outside.hash.slice(1) : outside.pathname.slice(route.length) + outside.search;
     const first = frame.dataset.opened !== frame.src;
     frame.dataset.opened = frame.src;
-    if (first && kept.startsWith(ours) && new URL(kept, location.href).pathname.startsWith(ours)) {
+    if (first && kept !== here && kept.startsWith(ours) && new URL(kept, location.href).pathname.startsWith(ours)) {
       location.replace(kept);
-    } else {
-      const place = location.href === frame.src ? "" : `#${location.pathname}${location.search}`;
+    } else if (inTab) {
+      const place = location.href === frame.src ? "" : `#${here}`;
       history.replaceState(history.state, "", outside.pathname + outside.search + place);
+    } else {
+      history.replaceState(history.state, "", route + here + location.hash);
     }
   }
 

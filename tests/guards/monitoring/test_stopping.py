@@ -5,12 +5,14 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from airflow_dq.airflow_compat.task_instance import has_state_store
 from tests.support.airflow import until
 from tests.support.guarded import LIMIT, add_dags, journal, results
 
 pytestmark = pytest.mark.slow
 
-HEEDFUL = ["sleep", "catches_exception", "duckdb_query", "returns_when_stopped", "children", "coroutine"]
+FROM_3_3 = pytest.mark.skipif(not has_state_store(), reason="async XComs and tasks' process groups need Airflow 3.3")
+HEEDFUL = ["sleep", "catches_exception", "duckdb_query", "returns_when_stopped", "children"]
 DEAF = ["catches_everything", "sqlite_query"]
 
 
@@ -30,7 +32,7 @@ def left_running(run):
     return found
 
 
-@pytest.mark.parametrize("name", HEEDFUL + DEAF)
+@pytest.mark.parametrize("name", [*HEEDFUL, pytest.param("coroutine", marks=FROM_3_3), *DEAF])
 def test_the_task_fails_once_with_the_checks_message(run, name):
     assert (run.tasks[name].state, run.tasks[name].try_number) == ("failed", 1), run.log(name)
     assert run.states[f"after_{name}"] == "upstream_failed"
@@ -44,6 +46,7 @@ def test_the_task_fails_once_with_the_checks_message(run, name):
     assert journal(run, name).count("on_failure") == 1
 
 
+@FROM_3_3
 def test_nothing_is_left_running(run):
     until(lambda: not left_running(run), lambda: f"these to end: {left_running(run)}", timeout=30)
     assert "started" in journal(run, "children")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import re
 from collections.abc import Iterable
 from http import HTTPStatus
 from importlib.metadata import distribution, version
@@ -71,6 +72,8 @@ MAX_BODY_BYTES = 256 * 1024
 # A page holds one of the server's 40 threads while its call to Airflow's API needs another. With no limit, enough pages
 # at once would wait for each other for ever, and the tasks' heartbeats with them.
 MAX_REQUESTS_AT_ONCE = 16
+# An encoder would have written the colon as %3A, so a `+` in this value does not stand for a space.
+_UNENCODED_RUN_ID = re.compile(rb"\brun_id=[^&:]*:[^&]*")
 # Plotly styles its charts inline; nothing else is inline, and nothing comes from another site.
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -101,6 +104,7 @@ def create_app(host: Host, extra: Iterable[Feature] = ()) -> FastAPI:
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.add_middleware(_limit_body)
     app.add_middleware(BaseHTTPMiddleware, dispatch=_login)
+    app.add_middleware(_keep_plus_in_run_id)
     refusals = (HTTPException, RequestValidationError, FieldErrors, Conflict)
     for kind in (*refusals, StoreError, SQLAlchemyError, Exception):
         app.add_exception_handler(kind, _explain)
@@ -129,6 +133,17 @@ def _limit_body(app: ASGIApp) -> ASGIApp:
         await app(scope, counted, send)
 
     return limited
+
+
+def _keep_plus_in_run_id(app: ASGIApp) -> ASGIApp:
+    """Airflow 3.1 does not encode a run's id in a tab's address, so the `+` of its time zone would become a space."""
+
+    async def kept(scope: Scope, receive: Receive, send: Send) -> None:
+        given = scope.get("query_string", b"")
+        query = _UNENCODED_RUN_ID.sub(lambda found: found[0].replace(b"+", b"%2B"), given)
+        await app({**scope, "query_string": query}, receive, send)
+
+    return kept
 
 
 def _is_api(request: Request) -> bool:

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from airflow_dq.airflow_compat import features
 from airflow_dq.guards.resume.airflow_api import RecheckError
-from airflow_dq.model.links import page_link
+from airflow_dq.model.links import page_link, task_link
 from airflow_dq.store.database import Store
 from airflow_dq.store.features import audit
 from tests.support.airflow import until
@@ -24,6 +24,7 @@ from tests.support.ui import text
 pytestmark = [pytest.mark.slow, pytest.mark.full, pytest.mark.timeout(1500)]
 
 DAY = "2013-02-08"
+RUN_ID = f"test__{DAY}T00:00:00+00:00"  # With the characters of a scheduled run's.
 GUARDS_FILE = """
 version: 1
 guards:
@@ -41,7 +42,7 @@ def runs(airflow):
     (airflow.config_dir / "versions.yaml").write_text(GUARDS_FILE)
     add_dags(airflow, "versions")
     names = ("versions_watch", "versions_resume", "versions_pair", "managed_versions")
-    yield {name: airflow.trigger(name, DAY) for name in names}
+    yield {name: airflow.trigger(name, DAY, run_id=RUN_ID) for name in names}
     (airflow.config_dir / "versions.yaml").unlink()
 
 
@@ -111,7 +112,9 @@ def test_the_pages_show_the_block(airflow, blocked):
 @pytest.mark.skipif(version("apache-airflow-core") == "3.1.0", reason="it opens no page in a browser")
 def test_an_alerts_link_and_a_reload_open_the_page_that_the_address_names(airflow, blocked, page):
     check_key = results(blocked, "load")[-1].result.check_key
-    pages = log_in(page, page_link(airflow.url, "/check", key=check_key))
+    pages = log_in(page, task_link(airflow.url, blocked.dag_id, blocked.run_id, "load"))
+    expect(pages.get_by_role("alert")).to_contain_text("null_count(x) is 1")
+    page.goto(page_link(airflow.url, "/check", key=check_key))
     heading = pages.get_by_role("heading", level=1)
     expect(heading).to_contain_text("null_count(x)")
     pages.get_by_role("link", name="Catalog", exact=True).click()

@@ -210,12 +210,12 @@ class Airflow(_Home):
             UNION ALL SELECT '' FROM dag WHERE relative_fileloc = :file AND last_parsed_time > :now"""
         return max(row[0] for row in until(lambda: self.query(outcomes, file=file, now=now), f"{file} to be parsed"))
 
-    def trigger(self, dag_id, date=None, conf=None, **body):
+    def trigger(self, dag_id, date=None, conf=None, run_id=None, **body):
         """Unpause a DAG and start a run. ``date`` is its logical date, like ``2013-02-08``, in UTC."""
         self.query("UPDATE dag SET is_paused = false WHERE dag_id = :dag", dag=dag_id)
         if date and "T" not in date:
             date += "T00:00:00Z"
-        run_id = f"test_{secrets.token_hex(4)}"
+        run_id = run_id or f"test_{secrets.token_hex(4)}"
         path = f"/dags/{quote(dag_id)}/dagRuns"
         self.api("POST", path, dag_run_id=run_id, logical_date=date, conf=conf or {}, **body)
         return DagRun(self, dag_id, run_id)

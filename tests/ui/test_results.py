@@ -10,6 +10,7 @@ from decimal import Decimal
 import pytest
 
 from airflow_dq.model.identity import Subject
+from airflow_dq.model.links import page_path
 from airflow_dq.model.snapshot import Snapshot
 from airflow_dq.store.database import Store
 from tests.support.ui import Pages, day_of, result, text, verdict
@@ -38,6 +39,18 @@ def week(ui):
 def test_a_result_says_how_it_was_measured(ui):
     ui.store.record(verdict(result(day=8, definition={"method": "Parquet footers"})))
     assert "Measured from Parquet footers" in text(ui.admin.get(INSTANCE))
+
+
+def test_a_run_is_found_whether_or_not_airflow_encoded_the_plus_in_its_id(ui):
+    scheduled, spaced = "scheduled__2013-02-08T00:00:00+00:00", "by hand at 10:00"
+    for name, run_id in {"of_the_schedule": scheduled, "of_a_person": spaced}.items():
+        ui.store.record(verdict(result(name, day=8), run_id=run_id))
+    addresses = {
+        f"/dq/dags/flights?run_id={scheduled}&task_id=load": "of_the_schedule",
+        page_path("", "/dags/flights", run_id=scheduled, task_id="load"): "of_the_schedule",
+        page_path("", "/dags/flights", run_id=spaced, task_id="load"): "of_a_person",
+    }
+    assert [address for address, name in addresses.items() if name not in text(ui.admin.get(address))] == []
 
 
 def test_a_blocked_task_says_what_failed_since_when_what_was_stopped_and_what_to_do(week):

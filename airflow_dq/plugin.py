@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperatorLink
 
+from airflow_dq.airflow_compat.masking import mask_in_tasks_too
 from airflow_dq.airflow_compat.moved import AirflowPlugin, conf
 from airflow_dq.model.links import PREFIX, ROUTES, page_path
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from airflow.sdk.types import TaskInstanceKey
     from fastapi import FastAPI
     from starlette.types import Receive, Scope, Send
+
+# A worker loads plugins before it renders a task's templates, which may read the first secret.
+mask_in_tasks_too()
 
 _BASE_URL = conf.get("api", "base_url", fallback="") or ""
 _BUILDING = threading.Lock()

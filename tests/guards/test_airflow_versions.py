@@ -40,8 +40,10 @@ guards:
 def runs(airflow):
     (airflow.home / "versions.csv").write_text("id,x\n1,1\n2,\n")
     (airflow.config_dir / "versions.yaml").write_text(GUARDS_FILE)
+    airflow.add_connection("versions", "generic", password="hunter23")
+    airflow.api("POST", "/variables", key="versions_secret", value="hunter24")
     add_dags(airflow, "versions")
-    names = ("versions_watch", "versions_resume", "versions_pair", "managed_versions")
+    names = ("versions_watch", "versions_resume", "versions_pair", "versions_secrets", "managed_versions")
     yield {name: airflow.trigger(name, DAY, run_id=RUN_ID) for name in names}
     (airflow.config_dir / "versions.yaml").unlink()
 
@@ -123,6 +125,11 @@ def test_an_alerts_link_and_a_reload_open_the_page_that_the_address_names(airflo
     expect(heading).to_have_text("Catalog")
     pages.get_by_role("navigation", name="Quality").get_by_role("link").first.click()
     expect(heading).to_have_text("Data quality")
+
+
+def test_secrets_that_the_users_own_code_read_are_not_in_a_result(runs):
+    [stored] = results(runs["versions_secrets"].wait(), "work")
+    assert stored.result.message.endswith("no login with *** or ***")
 
 
 def test_the_catalog_and_the_audit_are_kept(airflow, blocked):

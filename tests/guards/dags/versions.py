@@ -8,7 +8,7 @@ from pathlib import Path
 
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, AssetAlias, task
+from airflow.sdk import DAG, Asset, AssetAlias, BaseHook, Variable, task
 
 from airflow_dq import Check, Dataset, Suite, guard
 from airflow_dq import metrics as m
@@ -63,6 +63,14 @@ with DAG("versions_resume", default_args={"retries": 1, "retry_delay": timedelta
 with DAG("versions_pair"):
     pair = guard(work.override(task_id="pair").expand(value=[1, 2]), post=suite("versions_pair", passes=False))
     pair >> EmptyOperator(task_id="after")
+
+
+def refused(*args, **kwargs):
+    raise OSError(f"no login with {BaseHook.get_connection('versions').password} or {Variable.get('versions_secret')}")
+
+
+with DAG("versions_secrets"):
+    guard(work(), pre=Suite(Dataset("versions_frame", frame=refused), checks=[Check(m.RowCount(), min=1)]))
 
 
 with DAG("versions_watch", default_args={"retries": 1, "retry_delay": timedelta(0)}):
